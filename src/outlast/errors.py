@@ -1,0 +1,41 @@
+"""Every error that a user or a model is meant to read. Each names the cause and the next step."""
+
+
+class OutlastError(Exception):
+    """The base of Outlast's errors. The class and the message cross from host to client."""
+
+    exit_code = 1
+
+
+class UsageError(OutlastError):
+    """The request, or the configuration behind it, is wrong."""
+
+    exit_code = 2
+
+
+class NotFound(UsageError):
+    """No session, terminal, job or approval has that name."""
+
+
+class MissingKey(UsageError):
+    """No model is chosen, or its provider's key is not set."""
+
+
+class Conflict(OutlastError):
+    """The request contradicts what is stored, or what somebody else is doing."""
+
+
+class Refused(OutlastError):
+    """A protection or a limit forbids it. Nothing ran."""
+
+
+class HostUnavailable(OutlastError):
+    """The host cannot be reached, started or understood."""
+
+
+class StorageError(OutlastError):
+    """The home is full, damaged or from a newer version. Its files are kept."""
+
+
+class ToolError(OutlastError):
+    """A call failed in a way that the model can act on. The message becomes the call's result."""
