@@ -1,0 +1,42 @@
+"""bash where there is one, else sh."""
+
+from __future__ import annotations
+
+import os
+
+from outlast.errors import UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+_WITHOUT_START_UP_FILES = {"bash": ["--noprofile", "--norc"], "zsh": ["-f"], "fish": ["-N"]}
+
+
+class PosixShell:
+    def __init__(self, program: str, name: str | None = None) -> None:
+        self._program = program
+        self._kind = os.path.splitext(os.path.basename(program))[0]
+        self.name = name or self._kind
+
+    def argv(self, command: str) -> list[str]:
+        # The space keeps a command that starts with a dash from being read as an option.
+        script = " " + command if command.startswith(("-", "+")) else command
+        return [self._program, *_WITHOUT_START_UP_FILES.get(self._kind, []), "-c", script]
+
+    def interactive_argv(self) -> list[str]:
+        return [self._program]
+
+
+def choose_shell(preference: str | None, env: Mapping[str, str]) -> PosixShell:
+    import shutil
+
+    # A relative entry would let a repository supply the shell.
+    folders = [*filter(os.path.isabs, env.get("PATH", "").split(os.pathsep)), "/bin", "/usr/bin"]
+    for name in [preference] if preference else ["bash", "sh"]:
+        if program := shutil.which(os.path.expanduser(name), path=os.pathsep.join(folders)):
+            return PosixShell(program)
+    raise UsageError(
+        f"The shell {preference or 'sh'!r} is not on PATH. "
+        "Install it, or choose another: outlast config set shell bash"
+    )

@@ -1,0 +1,32 @@
+"""A new session, which has no controlling terminal to be hung up on."""
+
+from __future__ import annotations
+
+import sys
+
+from outlast.system.daemon.capsule import read_capsule as read_capsule
+from outlast.system.daemon.capsule import start_with_capsule
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import asyncio
+    from collections.abc import Callable, Mapping, Sequence
+
+    from outlast.system.daemon.contract import Child
+
+assert sys.platform != "win32"
+
+
+def launch(
+    module: str, args: Sequence[str], *, log_path: str, env: Mapping[str, str], capsule: bytes = b""
+) -> Child:
+    return start_with_capsule(
+        sys.executable, module, args, log_path, capsule, env=env, cwd="/", start_new_session=True
+    )
+
+
+def on_stop_signal(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
+    import signal
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, callback)
