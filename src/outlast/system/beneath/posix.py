@@ -1,0 +1,69 @@
+"""A folder's descriptor stays with the folder, whatever happens to its path."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from outlast.system import disk
+from outlast.system.beneath.names import components
+
+assert sys.platform != "win32"
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY
+
+
+class OpenFolder:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    def open(self, name: str, flags: int, mode: int = 0o666) -> int:
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=self.descriptor)
+
+    def stat(self, name: str) -> os.stat_result:
+        return os.stat(name, dir_fd=self.descriptor, follow_symlinks=False)
+
+    def read_link(self, name: str) -> str:
+        return os.readlink(name, dir_fd=self.descriptor)
+
+    def make_link(self, target: str, name: str) -> None:
+        os.symlink(target, name, dir_fd=self.descriptor)
+
+    def set_mode(self, descriptor: int, mode: int) -> None:
+        os.fchmod(descriptor, mode)
+
+    def replace(self, source: str, target: str) -> None:
+        os.replace(source, target, src_dir_fd=self.descriptor, dst_dir_fd=self.descriptor)
+
+    def remove(self, name: str) -> None:
+        os.unlink(name, dir_fd=self.descriptor)
+
+    def remove_folder(self, name: str) -> None:
+        os.rmdir(name, dir_fd=self.descriptor)
+
+    def sync(self) -> None:
+        disk.sync_file(self.descriptor)
+
+    def descend(self, name: str, create: bool) -> None:
+        try:
+            below = self.open(name, _FOLDER)
+        except FileNotFoundError:
+            if not create:
+                raise
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(name, dir_fd=self.descriptor)
+            self.sync()
+            below = self.open(name, _FOLDER)
+        os.close(self.descriptor)
+        self.descriptor = below
+
+
+@contextlib.contextmanager
+def open_folder(root: str, relative: str, *, create: bool = False) -> Iterator[OpenFolder]:
+    folder = OpenFolder(os.open(root, _FOLDER))
+    try:
+        for name in components(relative):
+            folder.descend(name, create)
+        yield folder
+    finally:
+        os.close(folder.descriptor)
