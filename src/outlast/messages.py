@@ -35,16 +35,16 @@ class ToolCall(Struct, frozen=True, tag="call", omit_defaults=True):
 Block = Text | Reasoning | ToolCall
 
 
-class UserMessage(Struct, frozen=True):
+class UserMessage(Struct, frozen=True, tag="user"):
     text: str
     images: tuple[Image, ...] = ()
 
 
-class AssistantMessage(Struct, frozen=True):
+class AssistantMessage(Struct, frozen=True, tag="assistant"):
     blocks: tuple[Block, ...]
 
 
-class ToolMessage(Struct, frozen=True):
+class ToolMessage(Struct, frozen=True, tag="tool"):
     call: str
     text: str
     failed: bool = False

@@ -1,0 +1,1 @@
+"""Sessions: their state, their loop and their recovery."""

@@ -1,0 +1,147 @@
+"""A loaded session: its state, and what tools and the host can do to it."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from outlast.agent.interruption import Stretch
+from outlast.agent.state import SessionState
+from outlast.config import Config, load_config
+from outlast.journal.events import Asked, Decided, Event, Held, Interrupted, Queued, Settings
+
+if TYPE_CHECKING:
+    from outlast.agent.runtime import Runtime
+    from outlast.models.conversation import Conversation
+    from outlast.tools.base import Call, Tool
+    from outlast.workspace.workspace import Workspace
+
+E = TypeVar("E", bound=Event)
+
+
+class Session:
+    def __init__(self, runtime: Runtime, state: SessionState) -> None:
+        self.runtime = runtime  # .keeper, .sessions, .workspaces, .sandboxes, .models
+        self.home = runtime.home
+        self.journal = runtime.journal
+        self.state = state
+        self.id = state.created.session
+        self.name = state.created.name
+        self.tools: dict[str, Tool[Any, Any]] | None = None
+        self.conversation: Conversation | None = None
+        self.encoded = (-1, 0)  # the epoch of the conversation, and how many messages it holds
+        self.calls: dict[str, Call] = {}
+        self.tasks: dict[str, asyncio.Task[None]] = {}
+        self.waits: list[str] = []
+        self.draft: list[str] = []  # the reply so far, for a client that joins mid-stream
+        self._stretches: set[Stretch] = set()
+        self._waiters: list[tuple[Callable[[], object], asyncio.Future[None]]] = []
+
+    @property
+    def settings(self) -> Settings:
+        return self.state.settings
+
+    @property
+    def root(self) -> str:
+        return self.state.settings.workspace
+
+    @property
+    def project(self) -> str:
+        return self.state.settings.project
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.state.env
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        return self.runtime.secrets.get(self.id, {})
+
+    @functools.cached_property
+    def config(self) -> Config:
+        """Read again at the start of each turn."""
+        return load_config(self.home, self.root)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.runtime.workspaces.open(self.root)
+
+    @property
+    def missing_key(self) -> str | None:
+        variable = self.settings.endpoint and self.settings.endpoint.key_variable
+        return variable if variable and variable not in self.secrets else None
+
+    def reload_config(self) -> None:
+        self.__dict__.pop("config", None)
+
+    def record(self, event: E) -> E:
+        """Append and apply. `await journal.commit()` before acting on it outside the host."""
+        self.journal.append(self.id, event)
+        self.state.apply(event)
+        if isinstance(event, (Interrupted, Held)):
+            for stretch in self._stretches:
+                if stretch.on_hold or self.state.interrupting:
+                    stretch.cut()
+        self.changed()
+        return event
+
+    def changed(self) -> None:
+        for condition, met in self._waiters:
+            if not met.done() and condition():
+                met.set_result(None)
+        self.runtime.sessions.touch(self)
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait, without polling, for something that this session's events will make true."""
+        if condition():
+            return
+        waiter = (condition, asyncio.get_running_loop().create_future())
+        self._waiters.append(waiter)
+        try:
+            await waiter[1]
+        finally:
+            self._waiters.remove(waiter)
+
+    def notify(self, text: str, *, wake: bool = True) -> Queued:
+        """Tell the model, once, before its next request. `wake` starts a turn if it is idle."""
+        return self.record(Queued("runtime", text, wake=wake, chain=self.state.chain))
+
+    def show(self, kind: str, text: str, call: str | None = None) -> None:
+        """Pass clients something that is not stored: text, reasoning, reset, output or notice."""
+        self.runtime.show(self, kind, text, call)
+
+    @contextmanager
+    def waiting(self, detail: str) -> Iterator[None]:
+        """Say in `ls` and to clients what it waits for, as in "the lease, held by alice"."""
+        self.waits.append(detail)
+        self.runtime.status_changed(self.id)
+        try:
+            yield
+        finally:
+            self.waits.remove(detail)
+            self.runtime.status_changed(self.id)
+
+    def interruptible(self, *, on_hold: bool = False) -> Stretch:
+        """A `with` block that an interrupt ends with `Interruption`; if `on_hold`, a hold too."""
+        already = self.state.interrupting or (on_hold and self.state.hold is not None)
+        return Stretch(self._stretches, on_hold=on_hold, already=already)
+
+    async def approval(
+        self, kind: str, subject: str, reason: str = "", *, call: Call | None = None
+    ) -> Decided:
+        """Ask a person. The same question, asked again after a crash, is the same approval."""
+        question = f"{call.key if call else self.id} {kind} {subject}"
+        name = hashlib.sha256(question.encode()).hexdigest()[:8]
+        if call and name in call.pending.decisions:
+            return call.pending.decisions[name]
+        if name not in self.state.approvals:
+            self.record(Asked(name, kind, subject, reason, call.id if call else None))
+        asked = self.state.approvals[name]
+        await self.until(lambda: name not in self.state.approvals)
+        await self.journal.commit()
+        decisions = self.journal.read(session=self.id, types=[Decided], after=asked.seq)
+        return next((d for d in decisions if d.id == name), Decided(name, allow=False))

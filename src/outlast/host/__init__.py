@@ -1,0 +1,1 @@
+"""The host: one process per home, which runs every session."""

@@ -1,0 +1,1 @@
+"""The journal: append-only events in SQLite, from which all else is rebuilt."""
