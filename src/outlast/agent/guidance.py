@@ -1,0 +1,56 @@
+"""Reads AGENTS.md and SKILL.md files, whose text goes to the model's provider."""
+
+import os
+from collections.abc import Callable, Mapping
+
+from outlast.config import load_config
+from outlast.config.text import decode, read_start
+from outlast.errors import UsageError
+from outlast.home import Home
+
+_PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".rst", "rules")
+
+
+class Reader:
+    """Collects in `problems` what the user should hear about a file that was not read whole."""
+
+    def __init__(self, home: Home, workspace: str, env: Mapping[str, str]) -> None:
+        self.home, self.workspace, self.env = home, workspace, env
+        self.problems: list[str] = []
+
+    def read(self, path: str, limit_bytes: int, *, users_own: bool = False) -> tuple[str, bool]:
+        """The start of the file's text, and whether that is all of it."""
+        try:
+            if not users_own:
+                self._check_link(path)
+            data = read_start(path, limit_bytes + 1) or b""
+        except UsageError as error:
+            self.problems.append(str(error))
+            return "", True
+        whole = len(data) <= limit_bytes
+        text = decode(data[:limit_bytes], "replace")
+        if "\0" in text:
+            self.problems.append(f"{path} is not UTF-8 text and was left out. Save it as UTF-8.")
+            return "", True
+        if "\ufffd" in (text if whole else text[:-1]):
+            self.problems.append(f"{path} is not UTF-8: some letters were lost. Save it as UTF-8.")
+        return text.replace("\r\n", "\n").replace("\r", "\n"), whole
+
+    def _check_link(self, path: str) -> None:
+        """A repository chooses where its links point, and must not get a key into the prompt."""
+        target = os.path.realpath(path)
+        if not target.lower().endswith(_PROSE_ENDINGS):
+            raise UsageError(f"{path} was left out: it links to {target}, which is not Markdown.")
+        if self._is_hidden(target):
+            raise UsageError(f"{path} was left out: {target} is hidden from sessions.")
+
+    def _is_hidden(self, path: str) -> bool:
+        return path.startswith(self.home.path + os.sep)
+
+
+def find(folder: str, stem: str) -> str | None:
+    """`STEM.md` in any usual letter case, so that a repository works alike on every system."""
+    for name in (f"{stem}.md", f"{stem.lower()}.md", f"{stem.title()}.md", f"{stem}.MD"):
+        if os.path.exists(path := os.path.join(folder, name)):
+            return path
+    return None
