@@ -1,0 +1,73 @@
+"""What the host asks of the keeper, and what it hears back."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+State = Literal["unclaimed", "running", "exited", "lost"]
+
+DEFAULT_HEAD_BYTES = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One command. Its `id` makes starting it idempotent; its `owner` can end it with others."""
+
+    id: str
+    owner: str
+    argv: Sequence[str]
+    cwd: str
+    env: Mapping[str, str] = field(repr=False)
+    timeout_s: float | None = None
+    stdin: bytes | None = field(default=None, repr=False)
+    redact: Sequence[str] = field(default=(), repr=False)
+    split_stderr: bool = False
+    # Given to `outlast.sandbox.entry.enter` in the child, just before exec.
+    entry: Mapping[str, Any] | None = None
+    # How much of each stream is kept whole. Beyond it, only the tail is.
+    head_bytes: int = DEFAULT_HEAD_BYTES
+
+    def encode(self) -> bytes:
+        fields = {**vars(self), "env": dict(self.env), "stdin": self.stdin is not None}
+        return json.dumps(fields).encode("ascii") + b"\n" + (self.stdin or b"")
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Launch":
+        line, _, stdin = data.partition(b"\n")
+        fields = json.loads(line)
+        fields["stdin"] = stdin if fields["stdin"] else None
+        return cls(**_known(cls, fields))
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a command finished. Exactly one of `code`, `signal` and `start_error` is set."""
+
+    code: int | None = None
+    signal: int | None = None
+    timed_out: bool = False
+    # Outlast stopped it on request, or because the keeper that held its terminal or pipe died.
+    ended: bool = False
+    # Other processes of its tree were still running when it exited.
+    leftovers: bool = False
+    duration_s: float = 0.0
+    start_error: str | None = None
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Exit":
+        return cls(**_known(cls, fields))
+
+
+@dataclass(frozen=True)
+class Member:
+    """A live process of a tree. `started` is in the platform's own units: compare it, only."""
+
+    pid: int
+    started: int
+    command: str
+
+
+def _known(record: type[Launch] | type[Exit], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what another version added, since host and keeper are upgraded apart."""
+    return {name: value for name, value in fields.items() if name in record.__dataclass_fields__}
