@@ -1,0 +1,1 @@
+"""What commands may touch: one policy, an adapter per mechanism, a proxy, and approvals."""

@@ -1,0 +1,68 @@
+"""A project's own tool caches. A cache shared with other projects would let it poison them."""
+
+import contextlib
+import glob
+import os
+import re
+import shutil
+from collections.abc import Mapping
+
+from outlast.sandbox.places import user_home
+
+_MOVED = {
+    "XDG_CACHE_HOME": "xdg", "UV_CACHE_DIR": "uv", "PIP_CACHE_DIR": "pip",
+    "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
+    "DENO_DIR": "deno", "CARGO_HOME": "cargo", "GOCACHE": "go-build", "GOPATH": "go",
+    "GOMODCACHE": "go/pkg/mod", "CCACHE_DIR": "ccache", "GRADLE_USER_HOME": "gradle",
+}  # fmt: skip
+# Installations that live among the user's caches, and must still be found there.
+_LEFT = {
+    "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
+    "POETRY_VIRTUALENVS_PATH": "pypoetry/virtualenvs",
+    "COREPACK_HOME": "node/corepack",
+}
+
+
+def environment(cache: str, env: Mapping[str, str]) -> dict[str, str]:
+    # uv warns when it cannot link from its cache, which is on another mount.
+    changed = {"UV_LINK_MODE": "copy", **env}
+    changed.pop("NPM_CONFIG_CACHE", None)
+    theirs = env.get("XDG_CACHE_HOME") or os.path.join(env.get("HOME", ""), ".cache")
+    for name, folder in _LEFT.items():
+        if os.access(path := f"{theirs}/{folder}", os.F_OK):
+            changed.setdefault(name, path)
+    return changed | {name: f"{cache}/{folder}" for name, folder in _MOVED.items()}
+
+
+def create(cache: str, workspace: str, env: Mapping[str, str]) -> None:
+    """Fills it before it has its name: afterwards a command could plant links in it."""
+    draft = f"{cache}.{os.urandom(4).hex()}"
+    os.makedirs(cargo := os.path.join(draft, "cargo"))
+    with contextlib.suppress(OSError):  # at worst, cargo downloads them again
+        _lend_cargo(env.get("CARGO_HOME") or f"{user_home(env)}/.cargo", cargo, workspace)
+    try:
+        os.rename(draft, cache)
+    except OSError:  # another session of the project was quicker
+        shutil.rmtree(draft)
+
+
+def _lend_cargo(theirs: str, ours: str, workspace: str) -> None:
+    """The user's settings, and the locked crates that they have downloaded already."""
+    for name in ("config.toml", "config", "bin"):
+        if os.path.exists(source := os.path.join(theirs, name)):
+            os.symlink(source, os.path.join(ours, name))
+    if not os.path.isfile(lock := os.path.join(workspace, "Cargo.lock")):
+        return
+    with open(lock, encoding="utf-8", errors="replace") as file:
+        crates = re.findall(r'^name = "([\w-]+)"\nversion = "([\w.+-]+)"', file.read(1 << 24), re.M)
+    for registry in map(os.path.basename, glob.glob(glob.escape(theirs) + "/registry/index/*")):
+        wanted = [f"index/{registry}/config.json"]
+        for name, version in crates:
+            low = name.lower()
+            shelf = {1: "1", 2: "2", 3: f"3/{low[0]}"}.get(len(low), f"{low[:2]}/{low[2:4]}")
+            wanted.append(f"index/{registry}/.cache/{shelf}/{low}")
+            wanted.append(f"cache/{registry}/{name}-{version}.crate")
+        for path in wanted:
+            if os.path.isfile(source := f"{theirs}/registry/{path}"):
+                os.makedirs(os.path.dirname(target := f"{ours}/registry/{path}"), exist_ok=True)
+                shutil.copyfile(source, target)

@@ -1,0 +1,9 @@
+"""The gateway: one small process that holds every session's loopback, proxy and open ports.
+
+It is apart from the host so that a download or a dev server goes on when the host is killed, and
+because only a process inside the sessions' user namespace can make sockets in their networks.
+It decides nothing: it asks the host. It uses threads, since asyncio would double its memory.
+"""
+
+# The proxy's port on a private loopback: above the ports that the kernel hands out.
+PRIVATE_PROXY_PORT = 61080

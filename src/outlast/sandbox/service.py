@@ -1,0 +1,214 @@
+"""The host's way into the sandbox: admits a backend, confines launches, explains denials."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from outlast.errors import Refused
+from outlast.home import Home
+from outlast.sandbox import caches, denials, places
+from outlast.sandbox.admission import Admission, Admitted
+from outlast.sandbox.backend import native_backends
+from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
+from outlast.sandbox.gateway.link import GatewayLink
+from outlast.sandbox.gateway.proxy import Verdict
+from outlast.sandbox.guard import Guard, uncovered
+from outlast.sandbox.notices import UNCONFINED, notice
+from outlast.sandbox.permissions import Permissions
+from outlast.sandbox.policy import for_session, spell_out
+from outlast.sandbox.rules import Rules
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+    from outlast.agent.sessions import Sessions
+    from outlast.config import Config
+    from outlast.journal.store import Journal
+    from outlast.process.link import KeeperLink
+    from outlast.process.records import Launch
+    from outlast.tools.base import Call
+
+__all__ = ["Port", "Sandboxes", "notice"]
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_BLOCKS_KEPT = 5
+
+
+class Port(NamedTuple):
+    inside: int
+    outside: int  # on the machine's 127.0.0.1
+
+
+class Sandboxes:
+    def __init__(
+        self, home: Home, journal: Journal, keeper: KeeperLink, sessions: Sessions
+    ) -> None:
+        self._home, self._sessions = home, sessions
+        self.rules = Rules(journal)
+        self._permissions = Permissions(self.rules)
+        self._gateways = {
+            name: GatewayLink(home, name, self._decide, self._note_block)
+            for name in native_backends()
+        }
+        self._admission = Admission(home, self._gateways.__getitem__)
+        self._guard = Guard(home)
+        self._enforced: dict[str, frozenset[str]] = {}  # by backend
+        self._blocked: dict[str, list[str]] = {}  # by session, until a result reports them
+
+    async def resume(self) -> None:
+        for gateway in self._gateways.values():
+            await gateway.rejoin()
+
+    async def admit(self, mode: str, workspace: str, config: Config, env: Mapping[str, str]) -> str:
+        """The backend for a new session. Its full probe goes on behind the first model request."""
+        name: str = "off" if mode == "off" else config.sandbox.backend
+        if name == "auto":
+            name = next(iter(native_backends()), "approvals")
+        if name not in UNCONFINED:
+            untrusted = self._untrusted(workspace, config, env)
+            await self._admission.admit(name, env, untrusted, fully=False)
+        return name
+
+    async def admitted(self, session: Session) -> Admitted | None:
+        """The session's backend, proven to work; None if it has none."""
+        if (name := session.settings.backend) in UNCONFINED:
+            return None
+        untrusted = self._untrusted(session.root, session.config, session.env)
+        admitted = await self._admission.admit(name, session.env, untrusted, fully=True)
+        self._enforced[name] = admitted.backend.enforces
+        return admitted
+
+    async def confine(
+        self,
+        session: Session,
+        launch: Launch,
+        *,
+        command: str,
+        call: Call | None = None,
+        grant: str | None = None,
+        reason: str = "",
+        terminal: bool = False,
+        trusted: bool = False,
+        writable: tuple[str, ...] = (),
+        domains: tuple[str, ...] = (),
+    ) -> Launch:
+        """The launch under the session's policy, once a person has answered what must be asked.
+
+        `trusted` is for a program that the user has configured; `writable` and `domains` are what
+        they configured for it.
+        """
+        passed = session.config.sandbox.pass_env if not trusted else ()
+        env = {**launch.env, **{n: session.secrets[n] for n in passed if n in session.secrets}}
+        if session.settings.backend == "approvals" and not trusted:
+            await self._permissions.command(session, command, reason, call)
+        if session.settings.backend in UNCONFINED:
+            return dataclasses.replace(launch, env=env) if passed else launch
+        policy = for_session(session)
+        if not os.path.isdir(policy.tmp):
+            os.makedirs(self._home.work, 0o700, exist_ok=True)
+            os.makedirs(policy.tmp, 0o700, exist_ok=True)
+        if not os.path.isdir(policy.cache):
+            await asyncio.to_thread(caches.create, policy.cache, session.root, session.env)
+        if writable:
+            named = map(os.path.realpath, spell_out(writable, session.root, policy.user_home))
+            policy = policy.granting(named, configured=True)
+        if grant:
+            policy = await self._permissions.grant(session, policy, grant, reason, call)
+        self._permissions.lend(session.id, domains)
+
+        admitted = await self.admitted(session)
+        assert admitted is not None
+        backend, gateway = admitted.backend, admitted.gateway
+        port = PRIVATE_PROXY_PORT
+        if "loopback" not in backend.enforces and not (
+            port := await gateway.call("open", session.id)
+        ):
+            raise Refused("The sandbox's gateway ended just now, so nothing ran. Try again.")
+        env = caches.environment(policy.cache, env) | _proxy_environment(port)
+        confined = backend.confine(policy, list(launch.argv), launch.cwd, env, terminal=terminal)
+        if call is not None and not trusted:
+            self._guard.record(launch.id, uncovered(policy, backend.name))
+        ports = self._permissions.granted_ports(session)
+        entry = confined.entry | gateway.entry(session.id, port, ports)
+        return dataclasses.replace(launch, argv=confined.argv, env=confined.env, entry=entry)
+
+    async def settle(self, session: Session, launch_id: str, *, restore: bool = True) -> str:
+        """After a command: puts back protected paths that the backend could not cover.
+
+        After a job or a terminal, pass `restore=False`: over so long, the user may have changed
+        them, so they are only reported.
+        """
+        if session.settings.backend in UNCONFINED:
+            return ""
+        if note := self._guard.settle(launch_id, restore=restore):
+            session.show("notice", note)
+        return note
+
+    def explain(self, session: Session, output: str, exit_code: int | None) -> str:
+        """Names each path or domain that was blocked, and the rule."""
+        if (name := session.settings.backend) in UNCONFINED:
+            return ""
+        if exit_code and output.startswith("bwrap: "):
+            self._admission.doubt()
+        notes = [
+            f"[sandbox: {text} If it is needed, set `grant` to it and give a `reason`.]"
+            for text in self._blocked.pop(session.id, ())
+        ]
+        enforced = self._enforced.get(name, frozenset())
+        notes.append(denials.explain(for_session(session), enforced, output, exit_code))
+        return "\n".join(filter(None, notes))
+
+    def describe(self, session: Session) -> str:
+        """For the system prompt."""
+        if session.settings.backend == "off":
+            return ""
+        if session.settings.backend == "approvals":
+            return "There is no sandbox: the user approves each new command. Keep them simple."
+        writes = "" if session.settings.sandbox == "read-only" else "the workspace, "
+        return (
+            f"Commands run in a sandbox. They can write only {writes}$TMPDIR and caches. The user "
+            "is asked once for each domain. If something is blocked and needed, repeat the command "
+            "with `grant` (one path or domain) and a `reason`; never work around it."
+        )
+
+    async def ports(self, session_id: str) -> list[Port]:
+        """What listens on the session's private loopback, and where the user can open it."""
+        found = [await gateway.call("ports", session_id) for gateway in self._gateways.values()]
+        return [Port(*pair) for pairs in found for pair in pairs or ()]
+
+    async def release(self, session_id: str) -> None:
+        """For a session with nothing running that is being put away. Its temporary files go."""
+        self._permissions.forget(session_id)
+        self._blocked.pop(session_id, None)
+        self._guard.forget(session_id)
+        if os.path.isdir(tmp := places.tmp_folder(self._home, session_id)):
+            await asyncio.to_thread(places.remove_tree, tmp)
+
+    async def close(self) -> None:
+        await self._admission.close()
+        for gateway in self._gateways.values():
+            await gateway.close()
+
+    def _untrusted(self, workspace: str, config: Config, env: Mapping[str, str]) -> tuple[str, ...]:
+        writable = config.sandbox.writable
+        more = spell_out(writable, workspace, places.user_home(env)) if writable else ()
+        return (workspace, self._home.work, *more)
+
+    async def _decide(self, session_id: str, host: str, port: int) -> Verdict:
+        if (session := self._sessions.get(session_id)) is None:
+            return Verdict("its session is not running")
+        return await self._permissions.connection(session, host, port)
+
+    def _note_block(self, session_id: str, text: str) -> None:
+        blocked = self._blocked.setdefault(session_id, [])
+        if text not in blocked and len(blocked) < _BLOCKS_KEPT:
+            blocked.append(text)
+
+
+def _proxy_environment(port: int) -> dict[str, str]:
+    settings = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}")
+    settings["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
+    return settings | {name.upper(): value for name, value in settings.items()}
