@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import zlib
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -21,8 +22,9 @@ from outlast.testing.requests import (
 )
 
 PATH = "/messages"
-KEY_HEADER = ("x-api-key", "")
 
+# A signature covers all that came before its block. `read` leaves that checksum for `stream`.
+_PREFIX = "prefix checksum"
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 _INVALID = "invalid_request_error"
 _ERRORS: dict[Condition, tuple[int, str, str]] = {
@@ -59,6 +61,7 @@ def read(body: Json, request: Request) -> None:
         request.tools.append(checked_name(tool["name"]))
     request.system = "".join(map(_text, system))
     marks = sum("cache_control" in holder for holder in (body, *tools, *system))
+    prefix = zlib.crc32(f"{request.system}{request.tools}".encode())
     # The provider joins consecutive messages of one role into one turn.
     for role, turn in groupby(body["messages"], lambda message: message["role"]):
         require(role in ("user", "assistant"), f"Unexpected role {role!r}")
@@ -66,7 +69,11 @@ def read(body: Json, request: Request) -> None:
         require(all(contents), "all messages must have non-empty content")
         blocks = [block for content in contents for block in content]
         marks += sum("cache_control" in block for block in blocks)
-        request.messages += _read_user(blocks) if role == "user" else [_read_assistant(blocks)]
+        seen = _read_user(blocks) if role == "user" else [_read_assistant(blocks, prefix)]
+        for message in seen:
+            prefix = zlib.crc32(f"{message.text}{message.reasoning}".encode(), prefix)
+        request.messages += seen
+    body[_PREFIX] = prefix
     require(marks <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {marks}.")
     require(request.messages, "at least one message is required")
     require(request.messages[0].role == "user", "the first message must use the 'user' role")
@@ -108,14 +115,14 @@ def _read_user(blocks: list[Json]) -> list[SeenMessage]:
     return [*seen, SeenMessage("user", images=images)] if images else seen
 
 
-def _read_assistant(blocks: list[Json]) -> SeenMessage:
+def _read_assistant(blocks: list[Json], prefix: int) -> SeenMessage:
     seen = SeenMessage("assistant")
     for block in blocks:
         if block["type"] == "thinking":
             require("cache_control" not in block, "thinking blocks take no cache_control")
             require(
-                block["signature"] == sign("anthropic", block["thinking"]),
-                "Invalid `signature` in `thinking` block",
+                block["signature"] == sign("anthropic", f"{prefix} {block['thinking']}"),
+                "Invalid `signature` in `thinking` block, or it is bound to a different conversation.",
             )
             seen.reasoning.append(block["thinking"])
         elif block["type"] == "tool_use":
@@ -156,7 +163,8 @@ def stream(answer: Answer, usage: Usage, body: Json) -> Iterator[bytes]:
         if answer.ending in ("drop", "stall") and index == len(answer.parts) - 1:
             return
         if isinstance(part, Thought):
-            yield _delta(index, {"type": "signature_delta", "signature": sign("anthropic", text)})
+            signature = sign("anthropic", f"{body.get(_PREFIX)} {text}")
+            yield _delta(index, {"type": "signature_delta", "signature": signature})
         yield event({"type": "content_block_stop", "index": index})
     if answer.ending == "error":
         yield event(error("overloaded")[1])

@@ -19,7 +19,6 @@ from outlast.testing.requests import (
 )
 
 PATH = "/chat/completions"
-KEY_HEADER = ("authorization", "Bearer ")
 
 _INVALID = "invalid_request_error"
 _ERRORS: dict[Condition, tuple[int, str, str | None, str]] = {

@@ -22,7 +22,6 @@ from outlast.testing.requests import (
 )
 
 PATH = "/responses"
-KEY_HEADER = chat.KEY_HEADER
 error = chat.error
 
 

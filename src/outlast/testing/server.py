@@ -105,8 +105,10 @@ class ScriptedModel:
     def _refusal(self, request: Request, body: Json) -> Failure | None:
         """Fills `request` and `body` from the bytes, and checks them."""
         wire = _WIRES[request.wire]
-        header, prefix = wire.KEY_HEADER
-        if self.key and request.headers.get(header) != prefix + self.key:
+        keyed = request.headers.get("authorization") == f"Bearer {self.key}" or (
+            request.wire == "anthropic" and request.headers.get("x-api-key") == self.key
+        )
+        if self.key and not keyed:
             self.rejections.append("the key is missing or wrong")
             return Failure("key")
         try:

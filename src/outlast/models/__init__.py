@@ -1,0 +1,1 @@
+"""Talking to models: endpoints, the three wire protocols, retries and prices."""
