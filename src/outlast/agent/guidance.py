@@ -1,12 +1,14 @@
 """Reads AGENTS.md and SKILL.md files, whose text goes to the model's provider."""
 
+import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from outlast.config import load_config
 from outlast.config.text import decode, read_start
 from outlast.errors import UsageError
 from outlast.home import Home
+from outlast.sandbox.policy import Policy, build_policy
 
 _PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".rst", "rules")
 
@@ -41,11 +43,14 @@ class Reader:
         target = os.path.realpath(path)
         if not target.lower().endswith(_PROSE_ENDINGS):
             raise UsageError(f"{path} was left out: it links to {target}, which is not Markdown.")
-        if self._is_hidden(target):
+        if self._policy.read_rule(target):
             raise UsageError(f"{path} was left out: {target} is hidden from sessions.")
 
-    def _is_hidden(self, path: str) -> bool:
-        return path.startswith(self.home.path + os.sep)
+    @functools.cached_property
+    def _policy(self) -> Policy:
+        # As strict as the default sandbox, whatever the session's: nobody asked for these files.
+        settings = load_config(self.home, self.workspace).sandbox
+        return build_policy(self.home, self.workspace, "workspace-write", settings, self.env)
 
 
 def find(folder: str, stem: str) -> str | None:

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec import Struct
 
 from outlast.agent.guidance import Reader, find
 from outlast.config.loading import project_folders
+from outlast.sandbox.places import user_home
 
 SKILL_FOLDERS = (os.path.join(".agents", "skills"), os.path.join(".claude", "skills"))
 HEAD_LIMIT_BYTES = 16 << 10
@@ -25,10 +26,6 @@ class Skill(Struct, frozen=True):
     name: str
     description: str
     path: str
-
-
-def user_folder(env: Mapping[str, str]) -> str:
-    return env.get("USERPROFILE") or env.get("HOME") or os.path.expanduser("~")
 
 
 def list_skills(reader: Reader) -> str:
@@ -53,7 +50,7 @@ def list_skills(reader: Reader) -> str:
 
 def _skill_files(reader: Reader) -> Iterator[str]:
     """Nearest first, since the first skill of a name is the one that counts."""
-    bases = [*reversed(project_folders(reader.workspace)), user_folder(reader.env)]
+    bases = [*reversed(project_folders(reader.workspace)), user_home(reader.env)]
     for base in dict.fromkeys(bases):
         for folder in (os.path.join(base, name) for name in SKILL_FOLDERS):
             try:
@@ -61,7 +58,9 @@ def _skill_files(reader: Reader) -> Iterator[str]:
             except OSError:
                 continue
             if len(names) > FOLDER_LIMIT:
-                reader.problems.append(f"Only the first {FOLDER_LIMIT} skills in {folder} are read.")
+                reader.problems.append(
+                    f"Only the first {FOLDER_LIMIT} skills in {folder} are read."
+                )
             for name in names[:FOLDER_LIMIT]:
                 # Names that are not Unicode could not be sent to a model.
                 if name.isprintable() and (path := find(os.path.join(folder, name), "SKILL")):

@@ -1,8 +1,38 @@
 """Keys in the OS keyring. Each is bound to a base URL, so it goes to no other server."""
 
+from collections.abc import Mapping
+
 from outlast.errors import UsageError
+from outlast.home import Home
 
 _SERVICE = "outlast"
+
+
+def key_place(home: Home, provider: str, env: Mapping[str, str]) -> tuple[str, str]:
+    """The variable that holds a provider's key, and the base URL that the key is for."""
+    from outlast.config import load_config
+    from outlast.config.schema import Provider
+    from outlast.models.providers import PRESETS, resolve_endpoint
+
+    config, name = load_config(home, None), provider.partition(":")[0]
+    preset, own = PRESETS.get(name.lower()), config.providers.get(name, Provider())
+    if not (preset or name in config.providers):
+        known = ", ".join({**PRESETS, **config.providers})
+        raise UsageError(f"That is not a provider. The providers are {known}.")
+    if not (variable := own.key_variable or (preset and preset.key_variable)):
+        raise UsageError(f"{name} takes no key. To give it one, set providers.{name}.key_variable.")
+    return variable, resolve_endpoint(f"{name}:any", {**env, variable: "any"}, config).base_url
+
+
+def require_keyring(variable: str) -> None:
+    """Says that there is none before the user goes to find a key."""
+    import keyring
+
+    if keyring.get_keyring().priority <= 0:  # the stand-ins, which fail or drop what they get
+        raise UsageError(
+            "This machine has no keyring (on Linux, a Secret Service such as GNOME Keyring). "
+            f"Set {variable} in the environment instead."
+        )
 
 
 def stored_key(variable: str, base_url: str) -> str | None:
@@ -22,6 +52,7 @@ def store_key(variable: str, base_url: str, key: str) -> None:
     import keyring
     from keyring.errors import KeyringError
 
+    require_keyring(variable)
     key = key.strip()
     if not (key and key.isascii() and key.isprintable() and " " not in key):
         raise UsageError("That is not a key: a key is one word of ASCII. Copy it again.")
@@ -50,11 +81,4 @@ def _account(variable: str, base_url: str) -> str:
 
 
 def _unusable(error: Exception, variable: str) -> UsageError:
-    from keyring.errors import NoKeyringError
-
-    cause = (
-        "This machine has no keyring (on Linux, a Secret Service such as GNOME Keyring)"
-        if isinstance(error, NoKeyringError)
-        else f"The keyring cannot be used: {error}"
-    )
-    return UsageError(f"{cause}. Set {variable} in the environment instead.")
+    return UsageError(f"The keyring cannot be used: {error}. Unlock it, or set {variable}.")

@@ -53,6 +53,9 @@ class McpServer(Struct, frozen=True):
     enabled: bool = True
     repeatable: tuple[Name, ...] = ()  # tools that may run again after a crash; "*" is all
     secrets: tuple[Variable, ...] = ()
+    sandbox: bool = True
+    writable: tuple[Name, ...] = ()
+    domains: tuple[Name, ...] = ()
     start_timeout_s: Seconds = 30
     timeout_s: Seconds = 600
 
@@ -63,7 +66,9 @@ class Tools(Struct, frozen=True):
     modules: tuple[Name, ...] = ()  # `package.module`, `module:function` or the path of a file
     disabled: tuple[Name, ...] = ()
     secrets: tuple[Variable, ...] = ()
+    sandbox: bool = True
     python: Name | None = None
+    start_timeout_s: Seconds = 30
 
 
 class Host(Struct, frozen=True):

@@ -45,8 +45,15 @@ def read_settings(path: str, limit_bytes: int = 1 << 20) -> str | None:
         return None
     if len(data) > limit_bytes:
         raise UsageError(f"{path} is larger than the limit of {limit_bytes >> 10} KB. Shorten it.")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, source: str) -> str:
     try:
-        return decode(data)
+        text = decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+        raise UsageError(f"{source}:{line}: this is not UTF-8. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise UsageError(f"{source} is not UTF-8 text: it has zero bytes. Save it as UTF-8.")
+    return text
