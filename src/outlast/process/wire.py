@@ -10,6 +10,8 @@ from __future__ import annotations
 import json
 import struct
 
+from outlast import errors
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -53,3 +55,9 @@ class FrameReader:
             frames.append((header, bytes(buffer[body_start:end])))
             del buffer[:end]
         return frames
+
+
+def raise_if_error(reply: Header) -> Header:
+    if "error" in reply:
+        raise getattr(errors, reply.get("kind", ""), errors.OutlastError)(reply["error"])
+    return reply

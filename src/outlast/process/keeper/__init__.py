@@ -1,0 +1,1 @@
+"""The keeper: it outlives the host, starts processes, holds terminals and restarts a dead host."""

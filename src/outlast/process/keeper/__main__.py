@@ -1,0 +1,29 @@
+"""python -m outlast.process.keeper HOME"""
+
+import gc
+import sys
+
+from outlast.home import Home
+from outlast.system import disk, locks
+
+
+def main() -> None:
+    home = Home(sys.argv[1])
+    lock = locks.acquire(home.keeper_lock)
+    if lock is None:
+        return
+    disk.make_private_folder(home.spools)
+    disk.sync_folder(home.path)
+    # asyncio does without TLS if it cannot import it, and is 3 MB smaller.
+    sys.modules["ssl"] = None  # type: ignore[assignment]
+    import asyncio
+
+    from outlast.process.keeper.server import keep
+
+    gc.collect()
+    gc.freeze()
+    asyncio.run(keep(home))
+    lock.release()
+
+
+main()

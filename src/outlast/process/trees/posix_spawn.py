@@ -1,0 +1,101 @@
+"""Starting a command's first process on POSIX."""
+
+import errno
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping
+
+from outlast.process.records import Launch
+
+assert sys.platform != "win32"
+
+import fcntl  # noqa: E402
+import termios  # noqa: E402
+
+# Python ignores these, and exec would pass that on.
+_IGNORED = (signal.SIGPIPE, signal.SIGXFSZ)
+# Clear of the descriptors that the sandbox's entry hook sets up.
+_ERROR_PIPE_FROM = 64
+
+
+def start(launch: Launch, env: Mapping[str, str], stdio: tuple[int, int, int] | str) -> int:
+    """Returns the pid. `stdio` is three descriptors, or the name of a terminal."""
+    if not launch.argv:
+        raise ValueError("the command is empty")
+    os.chdir(launch.cwd)  # posix_spawn has no way to say it
+    try:
+        program = _find(launch.argv[0], env)
+        if isinstance(stdio, str) or launch.entry is not None:
+            return _fork(program, launch, env, stdio)
+        return os.posix_spawn(
+            program,
+            list(launch.argv),
+            env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, source, n) for n, source in enumerate(stdio)],
+            setpgroup=0,
+            setsigdef=_IGNORED,
+        )
+    finally:
+        os.chdir("/")
+
+
+def _find(name: str, env: Mapping[str, str]) -> str:
+    if "/" in name:
+        return name
+    for folder in env.get("PATH", os.defpath).split(":"):
+        candidate = os.path.join(folder, name)
+        if os.access(candidate, os.X_OK) and os.path.isfile(candidate):
+            return candidate
+    raise FileNotFoundError(errno.ENOENT, "command not found", name)
+
+
+def _fork(
+    program: str, launch: Launch, env: Mapping[str, str], stdio: tuple[int, int, int] | str
+) -> int:
+    enter = _entry_hook(launch)
+    failures, low = os.pipe()
+    report = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _ERROR_PIPE_FROM)
+    os.close(low)
+    with open(failures, "rb", buffering=0) as pipe:
+        try:
+            pid = os.fork()
+            if pid == 0:
+                try:
+                    _prepare_child(stdio)
+                    enter()
+                    os.execve(program, list(launch.argv), env)
+                except (OSError, ValueError) as error:
+                    os.write(report, str(error).encode("utf-8", "replace"))
+                finally:
+                    os._exit(127)
+        finally:
+            os.close(report)
+        if failure := pipe.read(4096):
+            os.waitpid(pid, 0)
+            raise OSError(failure.decode("utf-8", "replace"))
+    return pid
+
+
+def _entry_hook(launch: Launch) -> Callable[[], None]:
+    entry = launch.entry
+    if entry is None:
+        return lambda: None
+    from outlast.sandbox.entry import enter
+
+    return lambda: enter(entry)
+
+
+def _prepare_child(stdio: tuple[int, int, int] | str) -> None:
+    signal.set_wakeup_fd(-1)
+    if isinstance(stdio, str):
+        os.setsid()
+        terminal = os.open(stdio, os.O_RDWR)
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        stdio = (terminal, terminal, terminal)
+    else:
+        os.setpgid(0, 0)
+    for number, source in enumerate(stdio):
+        os.dup2(source, number)
+    for ignored in _IGNORED:
+        signal.signal(ignored, signal.SIG_DFL)
