@@ -33,6 +33,10 @@ class HostUnavailable(OutlastError):
     """The host cannot be reached, started or understood."""
 
 
+class HostWasStopped(HostUnavailable):
+    """A person stopped the host while this client was following it."""
+
+
 class StorageError(OutlastError):
     """The home is full, damaged or from a newer version. Its files are kept."""
 

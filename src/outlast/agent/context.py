@@ -38,7 +38,9 @@ def compacted(messages: list[Message], event: Compacted) -> list[Message]:
         UserMessage(event.summary),
         *(
             # A reply is never altered: its reasoning may be signed.
-            m if isinstance(m, AssistantMessage) else replace(m, text=clip(m.text, event.clip_chars))
+            m
+            if isinstance(m, AssistantMessage)
+            else replace(m, text=clip(m.text, event.clip_chars))
             for m in kept
         ),
     ]
@@ -56,7 +58,9 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
         chars += 40
         if isinstance(message, AssistantMessage):
             for block in message.blocks:
-                chars += len(block.arguments) + 60 if isinstance(block, ToolCall) else len(block.text)
+                chars += (
+                    len(block.arguments) + 60 if isinstance(block, ToolCall) else len(block.text)
+                )
         else:
             chars += len(message.text)
             images += len(message.images)

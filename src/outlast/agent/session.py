@@ -32,6 +32,10 @@ class Session:
         self.id = state.created.session
         self.name = state.created.name
         self.tools: dict[str, Tool[Any, Any]] | None = None
+        self.prompted_for = state.settings if state.prompt else None
+        self.cut_off_replies = 0
+        self.awaits_key = False
+        self.attended = False  # its turn was started by a client that can answer approvals
         self.conversation: Conversation | None = None
         self.encoded = (-1, 0)  # the epoch of the conversation, and how many messages it holds
         self.calls: dict[str, Call] = {}
@@ -74,6 +78,17 @@ class Session:
     def missing_key(self) -> str | None:
         variable = self.settings.endpoint and self.settings.endpoint.key_variable
         return variable if variable and variable not in self.secrets else None
+
+    async def await_key(self) -> None:
+        if self.missing_key:
+            await self.runtime.keeper.connect()  # it may be holding the key for this host
+        if variable := self.missing_key:
+            self.awaits_key = True
+            try:
+                with self.waiting(f"its key: set {variable} and run `outlast resume {self.name}`"):
+                    await self.until(lambda: not self.missing_key)
+            finally:
+                self.awaits_key = False
 
     def reload_config(self) -> None:
         self.__dict__.pop("config", None)
@@ -141,7 +156,12 @@ class Session:
         if name not in self.state.approvals:
             self.record(Asked(name, kind, subject, reason, call.id if call else None))
         asked = self.state.approvals[name]
-        await self.until(lambda: name not in self.state.approvals)
+        try:
+            await self.until(lambda: name not in self.state.approvals)
+        except asyncio.CancelledError:
+            if call is None and self.runtime.running and name in self.state.approvals:
+                self.record(Decided(name, allow=False, note="Nothing waits for it any more."))
+            raise
         await self.journal.commit()
         decisions = self.journal.read(session=self.id, types=[Decided], after=asked.seq)
         return next((d for d in decisions if d.id == name), Decided(name, allow=False))

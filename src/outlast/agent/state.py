@@ -8,7 +8,7 @@ from outlast.agent import context
 from outlast.journal import events as e
 from outlast.messages import AssistantMessage, Message, ToolCall, ToolMessage, Usage
 
-Step = Literal["calls", "close", "wind_up", "ask"]
+Step = Literal["calls", "close", "wind_up", "compact", "ask"]
 
 RECENT_FILES = 8
 
@@ -21,6 +21,12 @@ class PendingCall(Struct):
     parked: e.Parked | None = None
     resolved: e.Resolved | None = None
     decisions: dict[str, e.Decided] = field(default_factory=dict)
+
+
+class Job(Struct):
+    started: e.Started
+    read_bytes: int = 0
+    ended: e.Ended | None = None
 
 
 class SessionState:
@@ -38,6 +44,7 @@ class SessionState:
         self.calls: dict[str, PendingCall] = {}
         self.approvals: dict[str, e.Asked] = {}
         self.running: dict[str, e.Started] = {}
+        self.jobs: dict[str, Job] = {}
         self.seen: dict[str, str] = {}
         self.changed_files: list[str] = []
         self.hold: e.Held | None = None
@@ -53,6 +60,7 @@ class SessionState:
         self.measured_tokens = 0  # the context as the provider last counted it
         self.measured_messages = 0
         self.learned_window_tokens: int | None = None
+        self.compaction_asked: e.CompactionAsked | None = None
         self.contradiction = ""
         self._batch: dict[str, ToolMessage | None] = {}
 
@@ -71,6 +79,10 @@ class SessionState:
     def ended(self) -> bool:
         return self.hold is not None and self.hold.hold in ("stopped", "archived")
 
+    def open_results(self, placeholder: str) -> list[ToolMessage]:
+        """What would complete the context now, with `placeholder` for each call still open."""
+        return [message or ToolMessage(call, placeholder) for call, message in self._batch.items()]
+
     def next_step(self) -> Step | None:
         if self.contradiction:
             return None
@@ -82,6 +94,8 @@ class SessionState:
             return "calls" if self.runnable_calls() else None
         if self.hold or not self.has_model:
             return None
+        if self.compaction_asked:
+            return "compact"
         return "ask" if self.in_turn or any(mail.wake for mail in self.inbox.values()) else None
 
     def runnable_calls(self) -> list[PendingCall]:
@@ -145,7 +159,11 @@ class SessionState:
                 self.epoch += 1
             case e.Inherited():
                 self._rewrite(list(event.messages))
+                self.seen = dict(event.seen)
+            case e.CompactionAsked():
+                self.compaction_asked = event
             case e.Compacted():
+                self.compaction_asked = None
                 self._rewrite(context.compacted(self.context, event))
                 self._spend(event.usage, event.cost_usd)
                 self.learned_window_tokens = event.window_tokens or self.learned_window_tokens
@@ -211,7 +229,7 @@ class SessionState:
                 self.interrupting = True
             case e.TurnEnded():
                 self.in_turn = self.interrupting = False
-                self.last_turn = event
+                self.last_turn, self.compaction_asked = event, None
             case e.Held():
                 self.hold = event
                 if self.ended:
@@ -227,5 +245,11 @@ class SessionState:
                     self.calls[asked.call].decisions[event.id] = event
             case e.Started():
                 self.running[event.id] = event
+                if event.kind == "job":
+                    self.jobs[event.id] = Job(event)
+            case e.JobRead():
+                self.jobs[event.id].read_bytes = event.offset
             case e.Ended():
                 self.running.pop(event.id, None)
+                if event.id in self.jobs:
+                    self.jobs[event.id].ended = event

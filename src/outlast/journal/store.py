@@ -42,7 +42,7 @@ class Journal:
         self.durable_heads = self.reader.heads()
         self.trouble: StorageError | None = None
         self.summarize: Callable[[str], tuple[bool, SessionInfo] | None] = lambda session: None
-        self.on_commit: Callable[[Sequence[str]], None] = lambda sessions: None
+        self.on_commit: Callable[[list[str]], None] = lambda sessions: None
         self.on_trouble: Callable[[], None] = lambda: None
         self._heads = dict(self.durable_heads)
         self._uncommitted: list[tuple[Event, EventRow]] = []

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
-from outlast.agent.recovery import Action, Evidence
+from outlast.agent.recovery import Action
+from outlast.agent.recovery import Evidence as Evidence
 from outlast.errors import ToolError
 from outlast.journal.events import Kind
 from outlast.messages import Image, ToolSpec
@@ -18,14 +19,16 @@ if TYPE_CHECKING:
     from outlast.agent.session import Session
     from outlast.agent.state import PendingCall
 
-__all__ = ["LIMIT_BYTES", "LIMIT_LINES", "Arguments", "Call", "Evidence", "Outcome", "Tool"]
-
 # The most that one result shows the model.
 LIMIT_BYTES = 50_000
 LIMIT_LINES = 2_000
 
 Args = TypeVar("Args")
 Plan = TypeVar("Plan")
+
+
+class Unknowable(Exception):
+    """Nobody can tell whether the effect happened. The call parks, with this as its evidence."""
 
 
 class Arguments(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -50,6 +53,7 @@ class Call:
         self.pending = pending
         self.id = pending.request.id
         self.action: Action = "run"  # what recovery decided, for `perform` to read
+        self.untouched = False  # it is known to have had no effect yet
         self.prepared: Any = None  # from `prepare` to `perform`, for what must not be stored
         self.resources = contextlib.ExitStack()  # closed right after the result is appended
 

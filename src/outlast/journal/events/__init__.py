@@ -1,7 +1,9 @@
 """Every kind of event. Each module of this package adds its subclasses of `Event`."""
 
 import functools
+import importlib
 import operator
+import os
 
 import msgspec
 
@@ -21,6 +23,7 @@ from outlast.journal.events.core import (
     Answered,
     Charged,
     Compacted,
+    CompactionAsked,
     Configured,
     Created,
     Delivered,
@@ -33,6 +36,8 @@ from outlast.journal.events.core import (
     ImagesDropped,
     Inherited,
     Interrupted,
+    JobRead,
+    Noted,
     Prompted,
     Queued,
     Replied,
@@ -53,6 +58,7 @@ __all__ = [
     "Charged",
     "Choice",
     "Compacted",
+    "CompactionAsked",
     "Configured",
     "Created",
     "Decided",
@@ -68,7 +74,9 @@ __all__ = [
     "Inherited",
     "Intent",
     "Interrupted",
+    "JobRead",
     "Kind",
+    "Noted",
     "Parked",
     "Prompted",
     "Queued",
@@ -86,8 +94,9 @@ __all__ = [
     "type_name",
 ]
 
-for _module in __import__("pkgutil").iter_modules(__path__):
-    __import__(f"{__name__}.{_module.name}")
+for _file in sorted(os.listdir(__path__[0])):
+    if _file.endswith(".py") and not _file.startswith("_"):
+        importlib.import_module(f"{__name__}.{_file.removesuffix('.py')}")
 
 AnyEvent = functools.reduce(operator.or_, Event.__subclasses__())
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)

@@ -58,6 +58,7 @@ class Prompted(Event):
 class Inherited(Event):
     source: str
     messages: tuple[Message, ...]
+    seen: dict[str, str]
 
 
 class Queued(Event):
@@ -86,6 +87,10 @@ class Replied(Event):
     cost_usd: float | None = None
 
 
+class CompactionAsked(Event):
+    focus: str = ""
+
+
 class Compacted(Event):
     """The context becomes `summary` and its last `kept` messages, each cut to `clip_chars`."""
 
@@ -107,6 +112,12 @@ class Charged(Event):
     child: str
     usage: Usage
     cost_usd: float
+
+
+class Noted(Event):
+    """A line for the person. The model does not see it."""
+
+    text: str
 
 
 class Interrupted(Event):
@@ -147,6 +158,13 @@ class Ended(Event):
 
     def lookup_key(self) -> str:
         return f"watch:{self.id}"
+
+
+class JobRead(Event):
+    """The model has been given a job's output up to this offset."""
+
+    id: str
+    offset: int
 
 
 class HostStarted(Event):

@@ -1,0 +1,122 @@
+"""One model request: deliver the inbox, fit the context, ask, record the reply."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from outlast.agent import compaction, folders, prompt, requests
+from outlast.journal.events import Delivered, Held, ImagesDropped, Replied, TurnEnded
+from outlast.messages import AssistantMessage, Reply, Text, ToolCall
+from outlast.models.conversation import Conversation
+from outlast.models.errors import ContextOverflow, ImageRejected, ModelError, QuotaExhausted
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+MOST_CUT_OFF_REPLIES = 3
+_CUT_OFF = (
+    "Your reply reached the output limit, and no call in it was run. Go on, in smaller pieces."
+)
+
+
+async def ask(session: Session) -> None:
+    if reason := limit_reached(session):
+        session.record(Held("paused", reason))
+        return
+    try:
+        with session.interruptible(on_hold=True):
+            await _get_ready(session)
+            deliver(session)
+            await compaction.fit(session)
+            reply = await _request_within_window(session)
+    except ModelError as error:
+        _give_up(session, error)
+    else:
+        _record(session, reply)
+
+
+async def compact_on_request(session: Session) -> None:
+    try:
+        with session.interruptible(on_hold=True):
+            await _get_ready(session)
+            await compaction.compact(session)
+    except ModelError as error:
+        _give_up(session, error)
+
+
+def deliver(session: Session) -> None:
+    if session.state.inbox:
+        session.record(Delivered(tuple(session.state.inbox)))
+
+
+def limit_reached(session: Session) -> str:
+    state, settings = session.state, session.settings
+    resume = f"`outlast resume {session.name}"
+    if settings.step_limit is not None and state.steps >= settings.step_limit:
+        return f"It reached its limit of {settings.step_limit} steps. {resume} --max-steps N` gives it N more."
+    if settings.cost_limit_usd is not None and (state.cost_usd or 0) >= settings.cost_limit_usd:
+        return f"It reached its limit of ${settings.cost_limit_usd:g}. {resume} --max-cost USD` gives it more."
+    return ""
+
+
+async def _get_ready(session: Session) -> None:
+    await session.await_key()
+    if not session.state.in_turn or session.prompted_for is not session.settings:
+        folders.revalidate(session)
+        session.reload_config()
+        await prompt.refresh(session)
+
+
+async def _request_within_window(session: Session) -> Reply:
+    while True:
+        try:
+            return await requests.request(session, _conversation(session), streamed=True)
+        except ContextOverflow as overflow:
+            await compaction.compact(session, overflow)  # shrinks the context, or raises
+        except ImageRejected as error:
+            context = session.state.context
+            if not any(m.images for m in context if not isinstance(m, AssistantMessage)):
+                raise
+            session.record(ImagesDropped(f"the provider rejected an image: {error}"[:300]))
+
+
+def _conversation(session: Session) -> Conversation:
+    """The context in the provider's format. Only new messages are encoded."""
+    state, endpoint = session.state, session.settings.endpoint
+    assert state.prompt is not None and endpoint is not None
+    epoch, count = session.encoded
+    if session.conversation is None or epoch != state.epoch:
+        system, tools = state.prompt.system, list(state.prompt.tools)
+        session.conversation, count = Conversation(endpoint, system, tools, session.id), 0
+    for message in state.context[count:]:
+        session.conversation.append(message)
+    session.encoded = (state.epoch, len(state.context))
+    return session.conversation
+
+
+def _record(session: Session, reply: Reply) -> None:
+    state, endpoint = session.state, session.settings.endpoint
+    assert endpoint is not None
+    cost_usd = requests.charge(session, reply.usage)
+    session.record(Replied(state.steps + 1, endpoint.model, reply.blocks, reply.usage, cost_usd))
+    session.cut_off_replies = session.cut_off_replies + 1 if reply.stop == "length" else 0
+    if any(isinstance(block, ToolCall) for block in reply.blocks) or state.interrupting:
+        return
+    text = "".join(block.text for block in reply.blocks if isinstance(block, Text))
+    if reply.stop == "refused":
+        session.record(TurnEnded("failed", f"The model refused. {text}".strip()))
+    elif session.cut_off_replies >= MOST_CUT_OFF_REPLIES:
+        session.cut_off_replies = 0
+        reason = "The model's replies keep reaching its output limit. Ask for less at a time."
+        session.record(TurnEnded("failed", reason))
+    elif reply.stop == "length":
+        session.notify(_CUT_OFF)
+    elif not any(mail.sender == "user" for mail in state.inbox.values()):
+        session.record(TurnEnded("done", text))
+
+
+def _give_up(session: Session, error: ModelError) -> None:
+    if isinstance(error, QuotaExhausted):
+        session.record(Held("paused", f"{error} Then run `outlast resume {session.name}`."))
+    else:
+        session.record(TurnEnded("failed", str(error)))

@@ -1,0 +1,70 @@
+"""Sends a conversation to a session's model, showing the wait and counting the cost."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from typing import TYPE_CHECKING
+
+from outlast.faults import fault_point
+from outlast.journal.events import Charged
+from outlast.messages import Endpoint, Reply, Usage
+from outlast.models import prices
+from outlast.models.conversation import Conversation
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+
+async def request(session: Session, conversation: Conversation, *, streamed: bool) -> Reply:
+    endpoint = session.settings.endpoint
+    assert endpoint is not None
+    await session.journal.commit()  # the model sees nothing that a crash could take back
+    retrying = contextlib.ExitStack()
+
+    def on_delta(kind: str, text: str) -> None:
+        retrying.close()
+        if streamed:
+            if kind == "reset":
+                session.draft.clear()
+            elif kind == "text":
+                session.draft.append(text)
+            session.show(kind, text)
+
+    def on_retry(reason: str, wait_s: float) -> None:
+        retrying.close()
+        retrying.enter_context(session.waiting(f"a retry in {wait_s:.0f} s: {reason}"))
+
+    if not prices.is_prepared(endpoint):
+        pricing = asyncio.create_task(_price_soon(endpoint))  # noqa: F841 - held while it runs
+    fault_point("model.request.before")
+    try:
+        with retrying, session.runtime.mid_step():
+            reply = await session.runtime.models.ask(
+                conversation,
+                session.secrets.get(endpoint.key_variable or ""),
+                env=session.env | session.secrets,
+                on_delta=on_delta,
+                on_retry=on_retry,
+            )
+            await prices.prepare(endpoint)
+    finally:
+        session.draft.clear()
+    fault_point("model.request.after")
+    return reply
+
+
+async def _price_soon(endpoint: Endpoint) -> None:
+    await asyncio.sleep(0.05)  # while the model thinks, not while the request is being sent
+    await prices.prepare(endpoint)
+
+
+def charge(session: Session, usage: Usage) -> float | None:
+    """The price of a reply, which also counts towards everyone who delegated the work."""
+    assert session.settings.endpoint is not None
+    cost_usd = prices.cost_usd(session.settings.endpoint, usage)
+    payer = session
+    while payer.state.created.role == "delegate" and payer.state.created.parent:
+        payer = session.runtime.sessions.load(payer.state.created.parent)
+        payer.record(Charged(session.id, usage, cost_usd or 0))
+    return cost_usd

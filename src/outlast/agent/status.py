@@ -1,0 +1,82 @@
+"""What a session is doing, in the words that people see."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from outlast.agent import compaction
+from outlast.agent.state import SessionState
+from outlast.display import describe_call, one_line
+from outlast.journal.summary import SessionInfo, State
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+_describe = functools.lru_cache(maxsize=128)(describe_call)
+
+
+def is_live(state: SessionState) -> bool:
+    """Whether a new host must load it: it has something to do, or to keep watching."""
+    return bool(state.running or state.next_step())
+
+
+def summarize(session: Session) -> SessionInfo:
+    state, settings, created = session.state, session.settings, session.state.created
+    word, detail = _state_of(session)
+    last_turn, last_call = state.last_turn, state.last_call
+    return SessionInfo(
+        id=session.id,
+        name=session.name,
+        role=created.role,
+        parent=created.parent,
+        workspace=settings.workspace,
+        identity=settings.identity,
+        project=settings.project,
+        origin=created.origin,
+        state=word,
+        detail=detail,
+        needs_key=session.missing_key if session.awaits_key else None,
+        outcome=last_turn and last_turn.outcome,
+        answer=last_turn.text[:200] if last_turn else "",
+        task=one_line(state.task, 200),
+        last_action=_describe(last_call.name, last_call.arguments) if last_call else "",
+        changed_files=state.changed_files,
+        model=settings.endpoint and settings.endpoint.model,
+        sandbox=settings.sandbox,
+        backend=settings.backend,
+        steps=state.steps,
+        usage=state.usage,
+        cost_usd=state.cost_usd,
+        context_tokens=state.measured_tokens,
+        context_window=compaction.known_window(session),
+        queued=len(state.inbox),
+        approvals=list(state.approvals.values()),
+        parked=state.parked,
+        running=list(state.running.values()),
+        created=created.time,
+        updated=state.updated,
+        seq=state.seq,
+    )
+
+
+def _state_of(session: Session) -> tuple[State, str]:
+    state, runtime = session.state, session.runtime
+    step = state.next_step()
+    if state.contradiction:
+        return "parked", f"{state.contradiction} Fork it from an earlier step, or archive it."
+    if step and runtime.journal.trouble:
+        return "waiting", str(runtime.journal.trouble)
+    if state.interrupting or step == "wind_up":
+        return "working", "stopping"
+    if state.hold:
+        return state.hold.hold, state.hold.reason
+    if parked := state.parked:
+        return "parked", f"nobody can tell whether a {parked[0].tool} call took effect"
+    if step is None:
+        return "idle", ""
+    if not runtime.running:
+        return "waiting", f"for `outlast resume {session.name}`"
+    for asked in state.approvals.values():
+        return "waiting", f"for approval of {asked.kind} {one_line(asked.subject)}"
+    return ("waiting", f"for {session.waits[-1]}") if session.waits else ("working", "")

@@ -1,0 +1,78 @@
+"""`exec`."""
+
+from __future__ import annotations
+
+import argparse
+import binascii
+import sys
+
+from outlast.cli import options
+from outlast.cli.progress import Progress
+from outlast.client.commands import follow_command
+from outlast.client.connection import Connection, environment
+from outlast.display import inert
+from outlast.errors import UsageError
+
+
+def define_exec(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--key", help="a repeat with this key gets the first outcome")
+    parser.add_argument("--timeout", type=float, metavar="SECONDS")
+    options.add_place(parser)
+    options.add_json(parser, "print the output and the exit code as JSON")
+    parser.add_argument("argv", nargs=argparse.REMAINDER, metavar="-- CMD...")
+
+
+def run_exec(args: argparse.Namespace) -> int:
+    """Run one command in the sandbox. It survives this client and the host, and runs once.
+
+    Its output and exit code are passed on. A key belongs to the folder that it is used in.
+
+      outlast exec -- pytest -q
+      outlast exec --key migrate-0042 -- ./manage.py migrate
+    """
+    argv = args.argv[1:] if args.argv[:1] == ["--"] else args.argv
+    if not argv:
+        raise UsageError("There is no command. Give one: outlast exec -- make test")
+    stdin = options.piped_input()
+    with Connection() as connection:
+        session = connection.call(
+            "exec.start",
+            workspace=options.folder(args.folder),
+            argv=argv,
+            key=args.key,
+            timeout=args.timeout,
+            sandbox=args.sandbox,
+            stdin=(stdin and binascii.b2a_base64(stdin, newline=False).decode()) or None,
+            env=environment(),
+        )["id"]
+        try:
+            return _relay(connection, session, args.json)
+        except KeyboardInterrupt:
+            connection.call("turn.interrupt", session=session)
+            connection.call("turn.halted", session=session)
+            return 130
+
+
+def _relay(connection: Connection, session: str, as_json: bool) -> int:
+    progress = Progress(connection, as_json=as_json, own_message=None)
+    kept = {"stdout": bytearray(), "stderr": bytearray()}
+    for kind, content in follow_command(connection, session):
+        if kind == "status":
+            if content["state"] == "parked" or not progress.attend(content):
+                return progress.needs_person(content)
+        elif kind == "result":
+            break
+        elif as_json:
+            kept[kind] += content
+        else:
+            stream = getattr(sys, kind).buffer
+            stream.write(content)
+            stream.flush()
+    note = content["detail"]["note"] if "detail" in content else content["text"]
+    code = int(content.get("exit_code", content.get("failed", False)))
+    if as_json:
+        texts = {name: data.decode(errors="replace") for name, data in kept.items()}
+        options.print_json({"session": session, "exit_code": code, "note": note, **texts})
+    elif note:
+        progress.say(inert(note), "yellow")
+    return code

@@ -1,0 +1,120 @@
+"""`run`, `wait` and `attach`: follow a turn to its end."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from outlast.cli import options
+from outlast.client.connection import Connection
+from outlast.client.credentials import call_with_keys
+from outlast.errors import OutlastError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def define_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", nargs="*", metavar="TASK", help="joined by what is piped in")
+    options.add_opening(parser)
+    parser.add_argument("--image", action="append", default=[], metavar="FILE")
+    parser.add_argument("--detach", action="store_true", help="print the session's id, and return")
+    options.add_json(parser, "print the events as JSON Lines")
+
+
+def run_run(args: argparse.Namespace) -> int:
+    """Do a task. The answer goes to stdout and progress to stderr.
+
+    Ctrl-C interrupts the turn. Closing the terminal leaves it running.
+
+      outlast run "fix the failing test"
+      pytest 2>&1 | outlast run "why does this fail?" --sandbox read-only
+      outlast run -c "now add a test for it"
+    """
+    task = options.text_with_input(args.task)
+    if not task and not (args.latest or args.resume):
+        raise UsageError('There is no task. Give one: outlast run "fix the failing test"')
+    attended = not args.detach and sys.stdin is not None and sys.stdin.isatty()
+    params = options.opening(args) | {"task": task, "attended": attended}
+    if args.image:
+        from outlast.client.images import read_image
+
+        params["images"] = [read_image(path) for path in args.image]
+    request_id = os.urandom(12).hex()
+    with Connection() as connection:
+
+        def start() -> Any:
+            return call_with_keys(connection, "session.start", request_id=request_id, **params)
+
+        try:
+            return _report(connection, start(), args)
+        except KeyboardInterrupt:
+            session = start()["session"]  # the same request: it may have been accepted unseen
+            connection.call("turn.interrupt", session=session["id"])
+            connection.call("turn.halted", session=session["id"])
+            print(f"\nInterrupted. `outlast run -r {session['name']}` goes on.", file=sys.stderr)
+            return 130
+
+
+def _report(connection: Connection, started: dict[str, Any], args: argparse.Namespace) -> int:
+    from outlast.cli.progress import Progress
+    from outlast.client.turns import follow_turn
+    from outlast.sandbox.notices import notice
+
+    info, after, message = started["session"], started["after"], started["message"]
+    progress = Progress(connection, as_json=args.json, own_message=message)
+    progress.say(f"{info['name']} · {info['model']} · {info['sandbox']} ({info['backend']})")
+    if warning := notice(info["backend"]):
+        progress.say(warning, "yellow")
+    if args.detach:
+        options.print_json(info) if args.json else print(info["id"])
+        return 0
+    return progress.follow(
+        follow_turn(connection, info["id"], after=after, since=after, message=message)
+    )
+
+
+def define_wait(parser: argparse.ArgumentParser) -> None:
+    options.add_session(parser)
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit with 1")
+    options.add_json(parser, "print the events as JSON Lines")
+
+
+def run_wait(args: argparse.Namespace) -> int:
+    """Wait for a session's turn to end, and print its answer. Ctrl-C only stops the waiting.
+
+    outlast run --detach --name docs "update the manual" && outlast wait docs
+    """
+    return _follow(args, from_start=False, timeout_s=args.timeout)
+
+
+def define_attach(parser: argparse.ArgumentParser) -> None:
+    options.add_session(parser)
+    options.add_json(parser, "print the events as JSON Lines")
+
+
+def run_attach(args: argparse.Namespace) -> int:
+    """Join a session in the chat. With no terminal: print its history, and follow its turn."""
+    if not args.json and sys.stdin.isatty() and sys.stdout.isatty():
+        from outlast.cli.chat import attach
+
+        return attach(args.session)
+    return _follow(args, from_start=True, timeout_s=None)
+
+
+def _follow(args: argparse.Namespace, *, from_start: bool, timeout_s: float | None) -> int:
+    from outlast.cli.progress import Progress
+    from outlast.client.turns import follow_turn
+
+    with Connection() as connection:
+        info = connection.call("sessions.info", session=args.session)
+        after = 0 if from_start else info["seq"]
+        items = follow_turn(
+            connection, info["id"], after=after, since=info["seq"], timeout_s=timeout_s
+        )
+        try:
+            return Progress(connection, as_json=args.json, own_message=None).follow(items)
+        except TimeoutError:
+            raise OutlastError(f"{info['name']} is still at work after {timeout_s:g} s.") from None

@@ -1,0 +1,183 @@
+"""The commands that tell one session something."""
+
+from __future__ import annotations
+
+import argparse
+
+from outlast.cli import options
+from outlast.client.connection import Connection, environment
+from outlast.client.credentials import call_with_keys
+from outlast.display import inert, literal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _plain(parser: argparse.ArgumentParser) -> None:
+    options.add_session(parser)
+    options.add_json(parser, "print the session's state as JSON")
+
+
+def _report(args: argparse.Namespace, info: dict[str, Any], text: str = "") -> int:
+    if args.json:
+        options.print_json(info)
+    else:
+        detail = f" ({inert(info['detail'])})" if info["detail"] else ""
+        print(text or f"{info['name']} is {info['state']}{detail}.")
+    return 0
+
+
+def define_send(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="joined by what is piped in")
+    parser.add_argument("--id", help="send once, however often this is run with the same id")
+
+
+def run_send(args: argparse.Namespace) -> int:
+    """Send a session a message. One at work reads it before its next step; an idle one wakes.
+
+    outlast send docs "leave the changelog alone"
+    """
+    text = options.text_with_input(args.text)
+    request_id = args.id and f"send:{args.id}"
+    with Connection() as connection:
+        sent = connection.call(
+            "mail.send", request_id=request_id, session=args.session, text=text, env=environment()
+        )
+    info = sent["session"]
+    held = info["state"] not in ("working", "waiting", "idle")
+    until = f" It is {info['state']}, and reads this when it goes on." if held else ""
+    return _report(args, info | {"message": sent["message"]}, f"Queued for {info['name']}.{until}")
+
+
+def define_deny(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    parser.add_argument("approval", nargs="?", metavar="ID", help="needed if several are pending")
+    parser.add_argument("--note", default="", help="words for the model")
+
+
+def define_approve(parser: argparse.ArgumentParser) -> None:
+    define_deny(parser)
+    parser.add_argument(
+        "--remember", "--always", action="store_true", help="do not ask again in this project"
+    )
+
+
+def run_approve(args: argparse.Namespace) -> int:
+    """Allow the command, path or domain that a session is asking for."""
+    return _decide(args, allow=True, remember=args.remember)
+
+
+def run_deny(args: argparse.Namespace) -> int:
+    """Refuse what a session is asking for. The model is told, and goes on."""
+    return _decide(args, allow=False, remember=False)
+
+
+def _decide(args: argparse.Namespace, *, allow: bool, remember: bool) -> int:
+    with Connection() as connection:
+        connection.call("session.supply", session=args.session, env=environment())
+        answer = connection.call(
+            "call.decide",
+            session=args.session,
+            approval=args.approval,
+            allow=allow,
+            remember=remember,
+            note=args.note,
+        )
+    asked = answer["asked"]
+    text = f"{'Allowed' if allow else 'Denied'} {asked['kind']} {literal(asked['subject'])}"
+    return _report(args, answer["session"], text)
+
+
+def define_resolve(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    choice = parser.add_mutually_exclusive_group(required=True)
+    for name, text in (
+        ("retry", "run it again"),
+        ("done", "it took effect"),
+        ("skip", "go on without it"),
+    ):
+        choice.add_argument(f"--{name}", dest="choice", action="store_const", const=name, help=text)
+    parser.add_argument("--note", default="", help="words for the model")
+
+
+def run_resolve(args: argparse.Namespace) -> int:
+    """Say what became of a call whose outcome was lost. `outlast log S` shows the evidence.
+
+    outlast resolve deploy --done --note "the release is live"
+    """
+    with Connection() as connection:
+        connection.call("session.supply", session=args.session, env=environment())
+        info = connection.call(
+            "call.resolve", session=args.session, choice=args.choice, note=args.note
+        )
+    return _report(args, info)
+
+
+define_suspend = define_archive = _plain
+
+
+def run_suspend(args: argparse.Namespace) -> int:
+    """Hold a session. A command in flight finishes; jobs and terminals carry on; mail queues."""
+    return _hold(args, "turn.suspend")
+
+
+def define_stop(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    parser.add_argument("-f", "--force", action="store_true", help="kill at once, without asking")
+
+
+def run_stop(args: argparse.Namespace) -> int:
+    """End a session's turn and every process that it owns. `outlast resume` brings it back."""
+    return _hold(args, "turn.stop", force=args.force)
+
+
+def run_archive(args: argparse.Namespace) -> int:
+    """Stop a session, free its name, and leave it out of `ls`. Nothing is deleted."""
+    return _hold(args, "turn.archive")
+
+
+def _hold(args: argparse.Namespace, method: str, **params: object) -> int:
+    with Connection() as connection:
+        session = connection.call("sessions.info", session=args.session)["id"]
+        connection.call(method, session=session, **params)
+        return _report(args, connection.call("turn.halted", session=session))
+
+
+def define_resume(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    options.add_model_and_limits(parser)
+    options.add_sandbox(parser)
+    parser.add_argument("--relink", action="store_true", help="its folder was moved to this one")
+
+
+def run_resume(args: argparse.Namespace) -> int:
+    """Let a session go on in the background, with this shell's environment and key.
+
+    outlast resume docs --max-steps 50 && outlast wait docs
+    """
+    relink = options.folder(".") if args.relink else None
+    with Connection() as connection:
+        params = options.choices(args) | {"session": args.session, "relink": relink}
+        return _report(args, call_with_keys(connection, "session.resume", **params))
+
+
+def define_fork(parser: argparse.ArgumentParser) -> None:
+    _plain(parser)
+    parser.add_argument("--step", "--at", type=int, metavar="N", help="as it stood after step N")
+    parser.add_argument("--name")
+    parser.add_argument("-m", "--model", metavar="PROVIDER:NAME")
+
+
+def run_fork(args: argparse.Namespace) -> int:
+    """Copy a session's conversation into a new, idle session, and print its name.
+
+    Files stay as they are: `outlast undo` takes changes back.
+
+      outlast fork docs --step 12 --name other && outlast run -r other "try a table instead"
+    """
+    params = {"session": args.session, "step": args.step, "name": args.name, "model": args.model}
+    with Connection() as connection:
+        info = call_with_keys(connection, "session.fork", **params)
+    return _report(args, info, info["name"])

@@ -1,0 +1,1 @@
+"""Outlast's Python API, which every front end uses."""

@@ -1,0 +1,31 @@
+"""Durable commands: start one, or find it again by its key, and read it to its end."""
+
+from __future__ import annotations
+
+import binascii
+
+from outlast.client.connection import Connection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+
+def follow_command(connection: Connection, session: str) -> Iterator[tuple[str, Any]]:
+    """Yields `stdout` and `stderr` bytes, and last the `result`.
+
+    A `status` says that it waits, or that it needs a person; going on reads on.
+    """
+    offsets = {"stdout": 0, "stderr": 0}
+    while True:
+        read = connection.call("exec.read", session=session, **offsets)
+        if "status" not in read:
+            for name, (data, offsets[name]) in read.items():
+                if data:
+                    yield name, binascii.a2b_base64(data)
+        elif read["result"]:
+            yield "result", read["result"]
+            return
+        else:
+            yield "status", read["status"]

@@ -1,0 +1,106 @@
+"""One durable command, in a session of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+
+from outlast.agent import folders
+from outlast.agent.session import Session
+from outlast.errors import Conflict, UsageError
+from outlast.host import opening
+from outlast.host.methods import SessionParams, change, repeatable
+from outlast.host.opening import Choices
+from outlast.journal.events import Called, Created, Intent, Result
+from outlast.messages import ToolCall
+from outlast.process import spool
+from outlast.tools.exec import ExecArguments
+
+if TYPE_CHECKING:
+    from outlast.host.lifecycle import Host
+
+CHUNK_BYTES = 1024 * 1024
+LOOK_EVERY_S = 0.02
+
+
+class Start(Choices):
+    workspace: str
+    argv: Annotated[list[str], msgspec.Meta(min_length=1)]
+    key: Annotated[str, msgspec.Meta(min_length=1, max_length=500)] | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    stdin: bytes | None = None
+
+
+class Read(SessionParams):
+    stdout: int = 0  # offsets
+    stderr: int = 0
+
+
+@change
+async def start(host: Host, params: Start) -> object:
+    if any("\0" in word for word in params.argv):
+        raise UsageError("An argument holds a NUL, which no program can be given.")
+    key = params.key and f"exec:{folders.admit(host.home, params.workspace)}\n{params.key}"
+    arguments = ExecArguments(params.argv, params.timeout, params.stdin or None)
+    if not (earlier := _earlier(host, key, arguments)):
+        settings = await opening.new_settings(host, params.workspace, params, "exec")
+        if not (earlier := _earlier(host, key, arguments)):  # another client may have got in
+            name = f"exec-{os.urandom(4).hex()}"
+            session = opening.create(host, name, "exec", settings, params, key=key)
+            session.record(
+                Called(ToolCall("exec", "exec", msgspec.json.encode(arguments).decode()))
+            )
+            return host.sessions.info(session.id)
+    opening.supply(host, host.sessions.load(earlier), params.env)
+    return host.sessions.info(earlier)
+
+
+def _earlier(host: Host, key: str | None, arguments: ExecArguments) -> str | None:
+    for created in host.journal.read(key=key, types=[Created]) if key else ():
+        (called,) = host.journal.read(session=created.session, types=[Called])
+        first = msgspec.json.decode(called.request.arguments, type=ExecArguments)
+        if (first.argv, first.stdin) != (arguments.argv, arguments.stdin):
+            raise Conflict(
+                f"That key was used here for another command or input ({' '.join(first.argv)[:200]}). "
+                "Use a new key."
+            )
+        return created.session
+    return None
+
+
+@repeatable
+async def read(host: Host, params: Read) -> object:
+    """Waits for output past the offsets. With none left, `result` or a `status` that needs a person."""
+    session = host.sessions.load(params.session)
+    state = session.state
+    while True:
+        over = not state.calls or bool(state.parked or state.approvals)
+        chunks = {"stdout": (b"", params.stdout), "stderr": (b"", params.stderr)}
+        if process := _process(host, session.id):
+            for name, stream in (("stdout", "out"), ("stderr", "err")):
+                chunks[name] = spool.read(host.home, process, chunks[name][1], CHUNK_BYTES, stream)
+        if any(data for data, _ in chunks.values()):
+            return chunks
+        if over or (session.waits and not params.stdout + params.stderr and await _lasts(session)):
+            results = host.journal.read(session=session.id, types=[Result])
+            return {
+                "result": results[0] if results else None,
+                "status": host.sessions.info(session.id),
+            }
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(session.until(lambda: not state.calls), LOOK_EVERY_S)
+
+
+async def _lasts(session: Session) -> bool:
+    """Whether a wait is long enough to be worth telling."""
+    await asyncio.sleep(0.2)
+    return bool(session.waits)
+
+
+def _process(host: Host, session_id: str) -> str | None:
+    intents = host.journal.read(session=session_id, types=[Intent], newest_first=True, limit=1)
+    return intents[0].plan["process"] if intents else None

@@ -1,0 +1,193 @@
+"""JSON-RPC 2.0, one message a line. A request's `id` is the client's, and makes it idempotent."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import os
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
+
+from outlast import PROTOCOL_VERSION, __version__
+from outlast.errors import Conflict, HostUnavailable, OutlastError, Refused, UsageError
+from outlast.faults import fault_point
+from outlast.host import methods
+from outlast.journal.events import Answered
+
+if TYPE_CHECKING:
+    from outlast.host.lifecycle import Host
+
+LIMIT_FRAME_BYTES = 64 * 1024 * 1024
+LIMIT_OPEN_REQUESTS = 1024
+
+_encode = msgspec.json.Encoder().encode
+log = logging.getLogger(__name__)
+
+
+class Request(msgspec.Struct):
+    method: str
+    id: str | int
+    params: dict[str, Any] = {}
+
+
+_decode_request = msgspec.json.Decoder(Request).decode
+
+
+class Peer(asyncio.Protocol):
+    """One client's connection. Losing it cancels only what it was waiting to read."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.folder = ""
+        self.protocol: object = None
+        self.paused = False
+        self.reading: set[asyncio.Task[None]] = set()
+        self._buffer = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self.host.peers.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.host.peers.discard(self)
+        self.host.feed.forget(self)
+        for task in self.reading:
+            task.cancel()
+
+    def pause_writing(self) -> None:
+        self.paused = True
+
+    def resume_writing(self) -> None:
+        self.paused = False
+        self.host.feed.resume(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._buffer += data
+        if b"\n" in data:
+            *lines, self._buffer = self._buffer.split(b"\n")
+            for line in lines:
+                self._receive(line)
+        if len(self._buffer) > LIMIT_FRAME_BYTES:
+            self._buffer.clear()
+            self.fail(None, Refused(f"A request may be {LIMIT_FRAME_BYTES >> 20} MB at most."))
+            self._transport.close()
+
+    def write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def reply(self, request: Request, result: object) -> None:
+        self.write(_encode({"jsonrpc": "2.0", "id": request.id, "result": result}) + b"\n")
+
+    def fail(self, request: Request | None, error: OutlastError) -> None:
+        message = str(error).encode(errors="replace").decode()
+        detail = {"code": -32000, "message": message, "data": type(error).__name__}
+        reply = {"jsonrpc": "2.0", "id": request and request.id, "error": detail}
+        self.write(_encode(reply) + b"\n")
+
+    def close(self, *, stopped: bool = False) -> None:
+        if stopped:
+            self.write(b'{"jsonrpc":"2.0","method":"stopped","params":{}}\n')
+        self._transport.close()
+
+    def drop(self) -> None:
+        self._transport.abort()
+
+    def _receive(self, line: bytearray) -> None:
+        try:
+            request = _decode_request(line)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            self.fail(None, UsageError(f"That is not a JSON-RPC request: {error}"))
+            return
+        if request.method == "hello":
+            self.protocol = request.params.get("protocol")
+            self.folder = str(request.params.get("folder", ""))
+            self.reply(request, {"protocol": PROTOCOL_VERSION, "pid": os.getpid()})
+        elif self.protocol != PROTOCOL_VERSION and not request.method.startswith("host."):
+            message = (
+                f"The running host is Outlast {__version__}, which speaks protocol "
+                f"{PROTOCOL_VERSION}; this client speaks {self.protocol}. Run `outlast host refresh`."
+            )
+            self.fail(request, HostUnavailable(message))
+        else:
+            self.host.requests.begin(self, request)
+
+
+class Requests:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._changes: set[asyncio.Task[None]] = set()
+        self._turns: dict[str, asyncio.Event] = {}
+        self._active = False
+
+    def take_activity(self) -> bool:
+        active, self._active = self._active, False
+        return active
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._changes)
+
+    def begin(self, peer: Peer, request: Request) -> None:
+        self._active = True
+        try:
+            method = methods.find(request.method)
+            if len(peer.reading) + len(self._changes) >= LIMIT_OPEN_REQUESTS:
+                raise Refused(f"{LIMIT_OPEN_REQUESTS} requests are open. Wait for some to finish.")
+        except OutlastError as error:
+            peer.fail(request, error)
+            return
+        if method.effect != "query" and self._host.leaving.done():
+            return  # the client asks the next host, once this one has hung up
+        tasks = self._changes if method.effect == "change" else peer.reading
+        task = asyncio.create_task(self._answer(peer, request, method))
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
+
+    async def _answer(self, peer: Peer, request: Request, method: methods.Method) -> None:
+        host = self._host
+        try:
+            if method.effect != "query":
+                host.wake()
+            if method.effect == "change":
+                result = await self._once(peer, request, method)
+                fault_point("request.answer.before")
+            else:
+                result = await method.call(host, peer, request.params)
+                if method.effect == "repeatable":
+                    await host.journal.commit(patient=False)
+            peer.reply(request, result)
+        except OutlastError as error:
+            peer.fail(request, error)
+        except Exception as error:  # one request's fault must not leave its client waiting
+            log.exception("%s failed", request.method)
+            peer.fail(request, OutlastError(f"{error!r}. The details are in {host.home.host_log}."))
+
+    async def _once(self, peer: Peer, request: Request, method: methods.Method) -> object:
+        """A change's events and its answer share a transaction, so a retry finds both or neither."""
+        journal, name = self._host.journal, str(request.id)
+        if not isinstance(request.id, str) or not 0 < len(name) <= 200:
+            raise UsageError("A request that changes something needs a unique string as its id.")
+        # The environment holds keys, and may differ between a request and its retry.
+        content = [request.method, {k: v for k, v in request.params.items() if k != "env"}]
+        digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:32]
+        while name in self._turns:
+            await self._turns[name].wait()
+        self._turns[name] = turn = asyncio.Event()
+        try:
+            for earlier in journal.read(key=f"request:{name}", types=[Answered]):
+                if earlier.digest != digest:
+                    raise Conflict(f"The request id {name} was used for another request.")
+                result = earlier.response
+                break
+            else:
+                if journal.trouble:
+                    raise journal.trouble
+                result = msgspec.to_builtins(await method.call(self._host, peer, request.params))
+                journal.append("", Answered(name, digest, result))
+        finally:
+            del self._turns[name]
+            turn.set()
+        await journal.commit(patient=False)
+        return result

@@ -1,0 +1,1 @@
+"""Sessions working together: presence, mail, timers, delegates and peers."""
