@@ -48,10 +48,10 @@ async def run_next_calls(session: Session) -> None:
 
 def reclaim_calls(session: Session) -> None:
     for pending in session.state.calls.values():
-        if pending.intent and not pending.parked:
-            if tool := registry.built_in(pending.intent.tool):
-                call = session.calls[pending.request.id] = Call(session, pending)
-                tool.reclaim(call, _stored_plan(tool, pending))
+        tool = pending.intent and not pending.parked and registry.built_in(pending.intent.tool)
+        if tool:
+            call = session.calls[pending.request.id] = Call(session, pending)
+            tool.reclaim(call, _stored_plan(tool, pending))
 
 
 async def run_call(session: Session, pending: PendingCall) -> None:
@@ -76,7 +76,7 @@ async def run_call(session: Session, pending: PendingCall) -> None:
 
 
 def record_result(session: Session, pending: PendingCall, outcome: Outcome) -> None:
-    text = clip(outcome.text, 2 * LIMIT_BYTES).encode(errors="replace").decode()
+    text = clip(session.redact(outcome.text), 2 * LIMIT_BYTES).encode(errors="replace").decode()
     if pending.resolved and pending.resolved.choice == "retry":
         text = f"[An earlier attempt was lost in a crash, and the user chose to repeat it.]\n{text}"
     session.record(
@@ -87,7 +87,7 @@ def record_result(session: Session, pending: PendingCall, outcome: Outcome) -> N
             outcome.failed,
             outcome.images,
             outcome.seen,
-            outcome.diff,
+            session.redact(outcome.diff),
             outcome.exit_code,
             outcome.detail,
         )

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from typing import TYPE_CHECKING
 
-from outlast.agent.instructions import gather_instructions
-from outlast.journal.events import Prompted
+from outlast.agent.instructions import survey_instructions
+from outlast.journal.events import Noted, Prompted
 from outlast.process.shells import choose_shell
-from outlast.system import SYSTEM_NAME
 from outlast.tools import registry
 
 if TYPE_CHECKING:
@@ -38,19 +38,22 @@ async def refresh(session: Session) -> None:
     session.tools = None
     tools = tuple(tool.spec for tool in (await registry.tools_of(session)).values())
     facts = (
-        f"Your name: {session.name}. Folder: {session.root}. System: {SYSTEM_NAME}. "
+        f"Your name: {session.name}. Folder: {session.root}. System: {sys.platform}. "
         f"Shell: {choose_shell(session.config.shell, session.env).name}. "
         f"Session began: {time.strftime('%Y-%m-%d', time.localtime(state.created.time))}."
     )
+    instructions, problems = survey_instructions(session.home, session.root, session.env)
     sections = [
         _GUIDE,
         _DELEGATE if state.created.role == "delegate" else "",
         _READ_ONLY if settings.sandbox == "read-only" else "",
         session.runtime.sandboxes.describe(session),
-        gather_instructions(session.home, session.root, session.env),
+        instructions,
         facts,  # last, so that sessions of one project share a cached prefix
     ]
     system = "\n\n".join(filter(None, sections))
     if state.prompt is None or (state.prompt.system, state.prompt.tools) != (system, tools):
         session.record(Prompted(system, tools))
+        for problem in problems:
+            session.record(Noted(problem))
     session.prompted_for = settings

@@ -36,7 +36,7 @@ async def request(session: Session, conversation: Conversation, *, streamed: boo
         retrying.enter_context(session.waiting(f"a retry in {wait_s:.0f} s: {reason}"))
 
     if not prices.is_prepared(endpoint):
-        pricing = asyncio.create_task(_price_soon(endpoint))  # noqa: F841 - held while it runs
+        session.pricing = asyncio.create_task(_price_soon(endpoint))
     fault_point("model.request.before")
     try:
         with retrying, session.runtime.mid_step():

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from outlast.agent.interruption import Stretch
 from outlast.agent.state import SessionState
 from outlast.config import Config, load_config
+from outlast.environment import redactable
 from outlast.journal.events import Asked, Decided, Event, Held, Interrupted, Queued, Settings
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Session:
         self.tools: dict[str, Tool[Any, Any]] | None = None
         self.prompted_for = state.settings if state.prompt else None
         self.cut_off_replies = 0
+        self.pricing: asyncio.Task[None] | None = None
         self.awaits_key = False
         self.attended = False  # its turn was started by a client that can answer approvals
         self.conversation: Conversation | None = None
@@ -42,6 +44,7 @@ class Session:
         self.tasks: dict[str, asyncio.Task[None]] = {}
         self.waits: list[str] = []
         self.draft: list[str] = []  # the reply so far, for a client that joins mid-stream
+        self._redacting: tuple[object, tuple[str, ...]] = (None, ())
         self._stretches: set[Stretch] = set()
         self._waiters: list[tuple[Callable[[], object], asyncio.Future[None]]] = []
 
@@ -90,6 +93,17 @@ class Session:
             finally:
                 self.awaits_key = False
 
+    @property
+    def redactions(self) -> tuple[str, ...]:
+        if self._redacting[0] is not self.secrets:
+            self._redacting = (self.secrets, redactable(self.secrets))
+        return self._redacting[1]
+
+    def redact(self, text: str) -> str:
+        for secret in self.redactions:
+            text = text.replace(secret, "[redacted]")
+        return text
+
     def reload_config(self) -> None:
         self.__dict__.pop("config", None)
 
@@ -123,7 +137,7 @@ class Session:
 
     def notify(self, text: str, *, wake: bool = True) -> Queued:
         """Tell the model, once, before its next request. `wake` starts a turn if it is idle."""
-        return self.record(Queued("runtime", text, wake=wake, chain=self.state.chain))
+        return self.record(Queued("runtime", self.redact(text), wake=wake, chain=self.state.chain))
 
     def show(self, kind: str, text: str, call: str | None = None) -> None:
         """Pass clients something that is not stored: text, reasoning, reset, output or notice."""

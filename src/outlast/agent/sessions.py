@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import gc
 import logging
 import os
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from outlast import extensions
 from outlast.agent import folders, loop
 from outlast.agent.session import Session
 from outlast.agent.state import SessionState
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 NAME = re.compile(r"\w[\w.-]{0,63}")
 RESERVED_NAMES = ("user", "parent")  # addresses of `send`
 UNLOAD_AFTER_S = 30
-_FILLER = frozenset(
+_FILLER = re.compile(r"a|an|and|can|in|is|it|me|my|of|on|please|that|the|this|to|you")
     [
         "a",
         "an",
@@ -126,18 +128,20 @@ class Sessions:
         self._runtime.status_changed(session.id)
         loop.supervise(session)
 
-    def unload_idle(self) -> None:
+    async def unload_idle(self) -> None:
         before = time.time() - UNLOAD_AFTER_S
         idle = [
-            session.id
+            session
             for session in self._pinned.values()
             if session.state.updated < before and not session.tasks and not is_live(session.state)
         ]
-        for session_id in idle:
-            self.info(session_id)
-            del self._pinned[session_id]
-        if idle:
-            gc.collect()
+        for session in idle:
+            self.info(session.id)
+            del self._pinned[session.id]
+        while idle:
+            await extensions.release(idle.pop())
+            if not idle:
+                asyncio.get_running_loop().call_soon(gc.collect)
 
     def info(self, session_id: str) -> SessionInfo:
         session = self._pinned.get(session_id)
@@ -209,7 +213,7 @@ class Sessions:
             )
 
     def suggest_name(self, task: str, project: str) -> str:
-        words = [w for w in re.findall(r"[^\W_]+", task[:200].lower()) if w not in _FILLER]
+        words = [w for w in re.findall(r"[^\W_]+", task[:200].lower()) if not _FILLER.fullmatch(w)]
         stem = "-".join(words[:3])[:28].rstrip("-") or "session"
         taken = self.named_in(project).keys() | RESERVED_NAMES
         name, number = stem, 1

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from outlast.agent import context
 from outlast.journal import events as e
+from outlast.journal.events.workspace import Changed
 from outlast.messages import AssistantMessage, Message, ToolCall, ToolMessage, Usage
 
 Step = Literal["calls", "close", "wind_up", "compact", "ask"]
@@ -25,7 +26,7 @@ class PendingCall(Struct):
 
 class Job(Struct):
     started: e.Started
-    read_bytes: int = 0
+    read_bytes: int
     ended: e.Ended | None = None
 
 
@@ -243,10 +244,13 @@ class SessionState:
                 asked = self.approvals.pop(event.id, None)
                 if asked and asked.call in self.calls:
                     self.calls[asked.call].decisions[event.id] = event
+            case Changed():
+                recent = dict.fromkeys([*event.paths, *self.changed_files])
+                self.changed_files = list(recent)[:RECENT_FILES]
             case e.Started():
                 self.running[event.id] = event
                 if event.kind == "job":
-                    self.jobs[event.id] = Job(event)
+                    self.jobs[event.id] = Job(event, event.detail["offset"])
             case e.JobRead():
                 self.jobs[event.id].read_bytes = event.offset
             case e.Ended():

@@ -1,4 +1,4 @@
-"""Jobs, terminals, servers, timers and delegates: begun by `Started`, followed until `Ended`.
+"""Jobs, terminals, timers and delegates: begun by `Started`, followed until `Ended`.
 
 Each kind's module has two coroutines, both taking the session and the `Started` event:
 `watch` waits for the end, then records `Ended` and any notice with no `await` between them;
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _MODULES = {
     "job": "outlast.tools.job",
     "terminal": "outlast.tools.terminal",
-    "server": "outlast.extensions.servers",
     "timer": "outlast.team.timers",
     "delegate": "outlast.team.delegates",
 }

@@ -24,19 +24,14 @@ def call_with_keys(connection: Connection, method: str, /, **params: Any) -> Any
 
 
 def with_stored_key(home: Home, model: str | None, env: dict[str, str]) -> dict[str, str]:
-    from outlast.client.keys import stored_key
+    from outlast.client.keys import key_place, stored_key
     from outlast.config import load_config
-    from outlast.models.providers import PRESETS, resolve_endpoint
 
-    config = load_config(home, None)
-    variables = config.key_variables | {preset.key_variable for preset in PRESETS.values()}
-    try:
-        endpoint = resolve_endpoint(model, env | dict.fromkeys(variables, "unknown"), config)
-    except MissingKey:  # no model is chosen
+    if not (model := model or env.get("OUTLAST_MODEL") or load_config(home, None).model):
         return env
-    variable = endpoint.key_variable
-    key = variable and not env.get(variable) and stored_key(variable, endpoint.base_url)
-    return env | {variable: key} if variable and key else env
+    variable, base_url = key_place(home, model, env)
+    key = not env.get(variable) and stored_key(variable, base_url)
+    return env | {variable: key} if key else env
 
 
 def _model_of(connection: Connection, params: dict[str, Any]) -> str | None:

@@ -106,6 +106,8 @@ class Host(Runtime):
 
     def _committed(self, sessions: list[str]) -> None:
         self.feed.committed(sessions)
+        if any(sessions):  # more than the host's own start
+            self.keeper.progressed()
 
     def _show_trouble(self) -> None:
         for session in self.sessions.loaded():
@@ -119,7 +121,7 @@ class Host(Runtime):
         busy_at = time.monotonic()
         while True:
             await asyncio.sleep(min(TIDY_EVERY_S, idle_exit_s))
-            self.sessions.unload_idle()
+            await self.sessions.unload_idle()
             working = self.awake and any(is_live(each.state) for each in self.sessions.loaded())
             quiet = not (self.requests.take_activity() or working or self.peers)
             if not quiet:

@@ -75,6 +75,12 @@ class Journal:
         self._waiters.append((self.seq, patient, done))
         await done
 
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Run it once the next event to be appended, and all before it, are durable."""
+        done = self._loop.create_future()
+        done.add_done_callback(lambda _: action())
+        self._waiters.append((self.seq + 1, True, done))
+
     def read(
         self,
         *,

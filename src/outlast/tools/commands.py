@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from outlast.agent.interruption import Interruption
 from outlast.agent.recovery import Finding
-from outlast.environment import redactable
 from outlast.errors import ToolError
 from outlast.journal.events import Started
 from outlast.process import spool
@@ -46,7 +45,7 @@ def launch_for(call: Call, argv: Sequence[str], timeout_s: float | None) -> Laun
     if not os.path.isdir(session.root):
         raise ToolError(f"The workspace {session.root} was moved or deleted. Tell the user.")
     env = session.env | UNATTENDED | {"PWD": session.root}
-    redact = redactable(session.secrets)
+    redact = session.redactions
     return Launch(call.key, session.id, argv, session.root, env, timeout_s, redact=redact)
 
 
@@ -87,7 +86,7 @@ async def end_tree(session: Session, process: str) -> None:
     await session.runtime.keeper.end(process, force=bool(hold and hold.force))
 
 
-async def run_in_workspace(call: Call, label: str) -> Outcome:
+async def run_in_workspace(call: Call, label: str, *, keep: bool = False) -> Outcome:
     """For a command that was prepared under the lease: run or adopt it, and record its changes."""
     session, sandboxes = call.session, call.session.runtime.sandboxes
     try:
@@ -99,18 +98,31 @@ async def run_in_workspace(call: Call, label: str) -> Outcome:
     if ending.leftovers and not ending.ended:
         job = start_job(call, label, leftovers=True)
         notes.append(f"It left processes running, which are now job {job.id}.")
-    return outcome_of(call, ending, notes)
+        keep = True
+    return outcome_of(call, ending, notes, keep=keep)
 
 
 def start_job(call: Call, label: str, *, leftovers: bool = False) -> Started:
     session = call.session
-    detail = {"process": call.key, "leftovers": leftovers}
+    # What a command printed before it left processes behind is in its own result.
+    offset = spool.size(session.home, call.key) if leftovers else 0
+    detail = {"process": call.key, "leftovers": leftovers, "offset": offset}
     return session.record(Started(f"j{len(session.state.jobs) + 1}", "job", label, detail))
 
 
-def outcome_of(call: Call, ending: Exit, notes: Sequence[str] = ()) -> Outcome:
+def drop_once_stored(session: Session, process: str, *, keep_output: bool) -> None:
+    """Call it just before, with no `await` between, the event that makes the spool unnecessary."""
+    session.journal.after_commit(lambda: session.runtime.keeper.drop(process, keep_output))
+
+
+def outcome_of(
+    call: Call, ending: Exit, notes: Sequence[str] = (), *, keep: bool = False
+) -> Outcome:
+    """Return this from `perform` at once. With `keep`, the spool is left for somebody else."""
     session = call.session
     output = spool.summarize(session.home, call.key, LIMIT_BYTES, LIMIT_LINES)
+    if not keep:
+        drop_once_stored(session, call.key, keep_output=output.dropped_bytes > 0)
     code = exit_code(ending)
     denial = session.runtime.sandboxes.explain(session, output.text, code)
     note = "\n".join(filter(None, [denial, *notes]))

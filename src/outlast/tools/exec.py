@@ -39,11 +39,15 @@ class Exec(Tool[ExecArguments, ExecPlan]):
         call.prepared = await call.session.runtime.sandboxes.confine(
             call.session, launch, command=label, call=call, trusted=True
         )
-        await call.session.workspace.begin_command(call)
+        await call.session.workspace.begin_command(call, label)
         return ExecPlan(label, call.key)
 
     async def perform(self, call: Call, plan: ExecPlan) -> Outcome:
-        return await commands.run_in_workspace(call, plan.label)
+        outcome = await commands.run_in_workspace(call, plan.label, keep=True)
+        # A key's output is kept for good, since a repeat must get it again.
+        if call.session.state.created.key is None and not call.session.state.running:
+            commands.drop_once_stored(call.session, call.key, keep_output=True)
+        return outcome
 
     def reclaim(self, call: Call, plan: ExecPlan) -> None:
         call.session.workspace.reclaim(call)

@@ -96,7 +96,7 @@ def _new_output(session: Session, name: str, limit_bytes: int, limit_lines: int)
 async def watch(session: Session, started: Started) -> None:
     runtime, process = session.runtime, started.detail["process"]
     with contextlib.suppress(OutlastError):  # its folder may be gone; its end is still reported
-        session.workspace.job_started(session.id, started.id)
+        session.workspace.job_started(session.id, started.id, started.label)
     ending = await runtime.keeper.wait(process)
     await runtime.keeper.wait_tree(process)
     note = await runtime.sandboxes.settle(session, process, restore=False)
@@ -108,6 +108,7 @@ async def watch(session: Session, started: Started) -> None:
         summary, code = "Lost, with no exit record: it may not have finished its work", None
     else:
         summary, code = commands.describe_exit(ending), commands.exit_code(ending)
+    commands.drop_once_stored(session, process, keep_output=True)
     session.record(Ended(started.id, summary, code))
     if not _is_awaited(session, started.id):
         output = _new_output(session, started.id, NOTICE_BYTES, NOTICE_LINES)

@@ -53,7 +53,7 @@ class Shell(Tool[ShellArguments, ShellArguments]):
         if args.background:
             await session.workspace.accept()
         else:
-            await session.workspace.begin_command(call)
+            await session.workspace.begin_command(call, args.command)
         return args
 
     async def perform(self, call: Call, plan: ShellArguments) -> Outcome:

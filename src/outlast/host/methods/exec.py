@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
 
 CHUNK_BYTES = 1024 * 1024
-LOOK_EVERY_S = 0.02
 
 
 class Start(Choices):
@@ -74,33 +73,34 @@ def _earlier(host: Host, key: str | None, arguments: ExecArguments) -> str | Non
 
 @repeatable
 async def read(host: Host, params: Read) -> object:
-    """Waits for output past the offsets. With none left, `result` or a `status` that needs a person."""
+    """Waits for output past the offsets. After the last: the `result`, or else the `status`."""
     session = host.sessions.load(params.session)
     state = session.state
     while True:
-        over = not state.calls or bool(state.parked or state.approvals)
-        chunks = {"stdout": (b"", params.stdout), "stderr": (b"", params.stderr)}
-        if process := _process(host, session.id):
-            for name, stream in (("stdout", "out"), ("stderr", "err")):
-                chunks[name] = spool.read(host.home, process, chunks[name][1], CHUNK_BYTES, stream)
-        if any(data for data, _ in chunks.values()):
-            return chunks
-        if over or (session.waits and not params.stdout + params.stderr and await _lasts(session)):
+        over = not state.calls or state.parked or state.approvals
+        intents = host.journal.read(session=session.id, types=[Intent], newest_first=True, limit=1)
+        process = intents[0].plan["process"] if intents else ""
+        if process:
+            stdout = spool.read(host.home, process, params.stdout, CHUNK_BYTES, "out")
+            stderr = spool.read(host.home, process, params.stderr, CHUNK_BYTES, "err")
+            if stdout[0] or stderr[0]:
+                return {"stdout": stdout, "stderr": stderr}
+        if over or await _waits_for_long(session):
             results = host.journal.read(session=session.id, types=[Result])
-            return {
-                "result": results[0] if results else None,
-                "status": host.sessions.info(session.id),
-            }
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(session.until(lambda: not state.calls), LOOK_EVERY_S)
+            return {"result": next(iter(results), None), "status": host.sessions.info(session.id)}
+        seen_bytes = params.stdout + params.stderr
+        if not process or await host.keeper.wait_output(process, seen_bytes) != "running":
+            await _next_event(session, 0.2)
 
 
-async def _lasts(session: Session) -> bool:
-    """Whether a wait is long enough to be worth telling."""
-    await asyncio.sleep(0.2)
+async def _waits_for_long(session: Session) -> bool:
+    if session.waits:
+        await _next_event(session, 0.5)
     return bool(session.waits)
 
 
-def _process(host: Host, session_id: str) -> str | None:
-    intents = host.journal.read(session=session_id, types=[Intent], newest_first=True, limit=1)
-    return intents[0].plan["process"] if intents else None
+async def _next_event(session: Session, timeout_s: float) -> None:
+    seq = session.state.seq
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout_s):
+            await session.until(lambda: session.state.seq > seq or not session.state.calls)

@@ -35,5 +35,5 @@ async def send(host: Host, params: Send) -> object:
     after = session.state.seq
     if params.resume:
         control.resume(session, retry=False)
-    message = session.record(Queued("user", params.text, params.images))
+    message = session.record(Queued("user", session.redact(params.text), params.images))
     return {"session": host.sessions.info(session.id), "after": after, "message": message.seq}

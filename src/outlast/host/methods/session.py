@@ -75,7 +75,7 @@ async def start(host: Host, params: Start) -> object:
         session, after = await _create(host, params), 0
     message = None
     if params.task or params.images:
-        message = session.record(Queued("user", params.task, params.images)).seq
+        message = session.record(Queued("user", session.redact(params.task), params.images)).seq
     return {"session": host.sessions.info(session.id), "after": after, "message": message}
 
 

@@ -143,7 +143,7 @@ class Started(Event):
     """Something that goes on between turns and is watched until it ends, across restarts."""
 
     id: str
-    kind: str  # job, terminal, server, timer or delegate
+    kind: str  # job, terminal, timer or delegate
     label: str
     detail: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies it
 
