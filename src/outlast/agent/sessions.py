@@ -31,26 +31,6 @@ NAME = re.compile(r"\w[\w.-]{0,63}")
 RESERVED_NAMES = ("user", "parent")  # addresses of `send`
 UNLOAD_AFTER_S = 30
 _FILLER = re.compile(r"a|an|and|can|in|is|it|me|my|of|on|please|that|the|this|to|you")
-    [
-        "a",
-        "an",
-        "and",
-        "can",
-        "in",
-        "is",
-        "it",
-        "me",
-        "my",
-        "of",
-        "on",
-        "please",
-        "that",
-        "the",
-        "this",
-        "to",
-        "you",
-    ]
-)
 
 log = logging.getLogger(__name__)
 

@@ -80,9 +80,9 @@ class Progress:
             is_answer = not any(block["type"] == "call" for block in event["blocks"])
             self._streamed = text if self._draft == text else ""
             with_text, self._draft = not is_answer and not self._streamed, ""
-        if event["seq"] != self._own_message:
-            if lines := list(self._transcript.lines(event, with_text=with_text)):
-                self.say("\n".join(lines), None)
+        lines = list(self._transcript.lines(event, with_text=with_text))
+        if lines and event["seq"] != self._own_message:
+            self.say("\n".join(lines), None)
 
     def _show_live(self, live: Json) -> None:
         if not self._streams or live["kind"] == "reasoning":

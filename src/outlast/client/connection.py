@@ -12,7 +12,7 @@ from outlast.home import Home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator, Iterator
     from typing import Any
 
     from outlast.system.transport.contract import Stream
@@ -39,6 +39,7 @@ class Connection:
         self.home = home or Home()
         self.start = start  # whether to start a host if there is none
         self._stream: Stream | None = None
+        self._feed: Connection | None = None
         self._lines: list[bytes] = []
         self._partial: list[bytes] = []
         self._lost = self._closed = False
@@ -53,6 +54,8 @@ class Connection:
         self._closed = True
         if stream := self._stream:
             stream.close()
+        if self._feed:
+            self._feed.close()
 
     def call(self, method: str, /, *, request_id: str | None = None, **params: object) -> Any:
         """The host's answer. A lost one is asked for again under the same id."""
@@ -74,8 +77,8 @@ class Connection:
         *,
         env: dict[str, str] | None = None,
         timeout_s: float | None = None,
-    ) -> Iterator[tuple[str, Any]]:
-        """Yields (kind, content) for ever, and uses the connection up.
+    ) -> Generator[tuple[str, Any]]:
+        """Yields (kind, content) until the connection is closed.
 
         `snapshot` (a list of states) comes first. Then `event` for each event after `after`, once
         and in order; `status` when a state changes, and never ahead of its events; `live` for text
@@ -83,24 +86,26 @@ class Connection:
         snapshot follows. With `env`, the session is woken and offered the keys in it.
         """
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        while True:
-            if env is not None:
-                self.call("session.supply", session=session, env=env)
-            try:
-                params = {"session": session, "after": after}
-                snapshot = self._exchange("sessions.follow", "follow", params)
-                session = session and snapshot[0]["id"]
-                yield "snapshot", snapshot
-                while True:
-                    message = self._read(deadline)
-                    if message["method"] == "event":
-                        after = message["params"]["seq"]
-                    yield message["method"], message["params"]
-            except ConnectionError:
-                self._reset(lost=True)
-                if self._closed:
-                    return
-                yield "reconnecting", None
+        # A connection of its own, so that this one stays free for requests meanwhile.
+        with Connection(self.home, start=self.start) as feed:
+            self._feed = feed
+            while not self._closed:
+                if env is not None:
+                    feed.call("session.supply", session=session, env=env)
+                try:
+                    params = {"session": session, "after": after}
+                    snapshot = feed._exchange("sessions.follow", "follow", params)
+                    session = session and snapshot[0]["id"]
+                    yield "snapshot", snapshot
+                    while True:
+                        message = feed._read(deadline)
+                        if message["method"] == "event":
+                            after = message["params"]["seq"]
+                        yield message["method"], message["params"]
+                except ConnectionError:
+                    feed._reset(lost=True)
+                    if not self._closed:
+                        yield "reconnecting", None
 
     def history(self, session: str | None, after: int = 0) -> Iterator[Json]:
         while (page := self.call("sessions.events", session=session, after=after))["after"] > after:

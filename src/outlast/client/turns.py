@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from outlast.client.connection import Connection, environment
 
 TYPE_CHECKING = False
@@ -23,8 +25,9 @@ def follow_turn(
 
     Only a turn that ends after `since`, and that took in `message`, counts.
     """
-    with Connection(connection.home) as stream:
-        for kind, content in stream.follow(session, after, env=environment(), timeout_s=timeout_s):
+    items = connection.follow(session, after, env=environment(), timeout_s=timeout_s)
+    with contextlib.closing(items):
+        for kind, content in items:
             if kind == "status" and content["needs_key"] and _supplied(connection, content):
                 continue
             yield kind, content
