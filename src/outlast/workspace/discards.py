@@ -1,0 +1,118 @@
+"""What a command did to other sessions' work: what comes back, and who must be told."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from outlast.workspace.contents import Contents, runs
+from outlast.workspace.projects import find_repository, position
+from outlast.workspace.repositories import Committed
+from outlast.workspace.tree import AcceptedTree
+from outlast.workspace.versions import (
+    ABSENT,
+    Author,
+    Change,
+    Revision,
+    blob_id,
+    blob_of,
+    is_covered,
+    is_restorable,
+    same_content,
+)
+
+_REPOSITORY_LIMIT = 32
+
+
+def positions(tree: AcceptedTree) -> dict[str, str]:
+    """Where HEAD and the stash are, in the workspace's repository and those nested in it."""
+    found = {}
+    for folder in {"", *tree.repositories[:_REPOSITORY_LIMIT]}:
+        if repository := find_repository(os.path.normpath(os.path.join(tree.root, folder))):
+            found[ascii(folder)] = ascii(position(repository))
+    return found
+
+
+def restore(
+    tree: AcceptedTree, author: Author, began: dict[str, str], protected: Collection[str]
+) -> None:
+    """Put back the uncommitted changes of protected sessions that this command discarded."""
+    made = tree.store.revisions("session = ? AND call = ?", author.session, author.call)
+    if not made or made[-1].author.kind == "restored":
+        return
+    now = positions(tree)
+    moved = [f for f in ("", *tree.repositories) if began.get(ascii(f)) != now.get(ascii(f))]
+    changes = [change for revision in made for change in revision.changes]
+    renamed = {blob_of(change.after) for change in changes if is_covered(change.after)}
+    contents, committed, restored = tree.contents(), Committed(tree.root), []
+    for path, before, after in changes:
+        if any(not folder or path.startswith(folder + "/") for folder in moved):
+            continue
+        if not is_restorable(before) or not is_restorable(after):
+            continue
+        if after == ABSENT and blob_of(before) in renamed:
+            continue
+        history = [r for r in tree.store.history(path) if r.number < made[0].number]
+        if any(revision.author.session in protected for revision in history):
+            change = Change(path, before, after)
+            wanted = _with_work_back(contents, change, history, protected, committed.blobs(path))
+            if wanted != after:
+                restored.append(Change(path, after, wanted))
+    if restored:
+        tree.publish_all(author._replace(kind="restored"), restored, contents)
+
+
+def _with_work_back(
+    contents: Contents,
+    change: Change,
+    history: list[Revision],
+    protected: Collection[str],
+    in_git: tuple[str, str],
+) -> str:
+    _, before, after = change
+    versions = [history[0].changes[0].before, *(r.changes[0].after for r in history)]
+    # A version that was put right at once marks no point that the file really went back to.
+    kinds = [revision.author.kind for revision in history] + ["command"]
+    stood = [index for index in range(len(versions)) if kinds[index] != "restored"]
+    returned_to = [index for index in stood if same_content(versions[index], after)]
+    if not (after == ABSENT or returned_to or any(_is(contents, after, blob) for blob in in_git)):
+        return after  # new bytes, such as a formatter's
+    in_head = [index for index in stood if _is(contents, versions[index], in_git[0])]
+    start = max([0, *returned_to, *in_head])
+    theirs = runs(r.changes[0] for r in history[start:] if r.author.session in protected)
+    live = [run for run in theirs if contents.shows(before, run) is not False]
+    wanted, overlaps = contents.replay(after, live)
+    return before if overlaps else wanted
+
+
+def _is(contents: Contents, version: str, blob: str) -> bool:
+    """Whether git's blob is this version, which may have been checked out with CRLF."""
+    if not blob or not is_covered(version):
+        return False
+    return blob in (blob_of(version), blob_id(contents.read(version).replace(b"\r\n", b"\n")))
+
+
+def victims(
+    tree: AcceptedTree, revision: Revision, is_other: Callable[[str], bool]
+) -> dict[str, list[str]]:
+    """The paths in which the revision took away each other session's work, or brought it back."""
+    contents = tree.contents()
+    found: dict[str, list[str]] = defaultdict(list)
+    for path, before, after in revision.changes:
+        if revision.author.kind == "restored":
+            before, after = after, before
+        work: dict[str, list[Change]] = defaultdict(list)
+        for earlier in tree.store.history(path):
+            if earlier.number < revision.number and is_other(earlier.author.session):
+                work[earlier.author.session] += earlier.changes
+        for session, changes in work.items():
+            if any(
+                contents.shows(after, run) is not True and _had(contents, before, run, revision)
+                for run in runs(changes)[-8:]
+            ):
+                found[session].append(path)
+    return found
+
+
+def _had(contents: Contents, version: str, run: Change, revision: Revision) -> bool:
+    shown = contents.shows(version, run)
+    return shown is not False if revision.author.kind == "restored" else shown is True

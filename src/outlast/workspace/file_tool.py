@@ -1,0 +1,91 @@
+"""What `write` and `edit` share: the lease, the intent's plan, publishing and recovery."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
+
+from outlast.agent.instructions import nested_instructions
+from outlast.tools.base import Call, Evidence, Outcome, Tool
+from outlast.workspace import files
+from outlast.workspace.versions import Change, same_content
+
+if TYPE_CHECKING:
+    from outlast.workspace.tree import AcceptedTree
+    from outlast.workspace.writer import Writer
+
+Args = TypeVar("Args")
+
+
+class Plan(Struct, omit_defaults=True):
+    changes: list[Change]
+    text: str  # the result, once they are made
+    seen: dict[str, str]
+    links: dict[str, str] | None = None  # other names of a file, to the one that is written
+
+
+class FileTool(Tool[Args, Plan]):
+    kind = "file"
+    plan = Plan
+
+    async def draw_up(self, call: Call, decide: Callable[[Writer], Plan]) -> Plan:
+        from outlast.workspace.writer import Writer
+
+        session, workspace = call.session, call.session.workspace
+        await workspace.take_lease(call, "tool")
+
+        def run(tree: AcceptedTree) -> Plan:
+            seen, describe = session.state.seen, workspace.people.describe
+            writer = Writer(tree, session.id, seen, workspace.recently_read, describe)
+            call.prepared = writer.contents
+            return decide(writer)
+
+        return await workspace.work(run)
+
+    def reclaim(self, call: Call, plan: Plan) -> None:
+        call.session.workspace.reclaim(call, "tool")
+
+    async def examine(self, call: Call, plan: Plan) -> Evidence:
+        return await asyncio.to_thread(_compare, call.session.root, plan.changes)
+
+    async def perform(self, call: Call, plan: Plan) -> Outcome:
+        """The same after a crash: what is published already is only recorded."""
+        from outlast.workspace import patches
+
+        if not plan.changes:
+            return Outcome(plan.text, seen=plan.seen)
+        session, workspace = call.session, call.session.workspace
+        author = workspace.author_of(call)
+
+        def run(tree: AcceptedTree) -> Outcome:
+            contents = call.prepared or tree.contents()
+            for path, reason in tree.publish(author, plan.changes, contents, plan.links).items():
+                done = (
+                    "" if path == plan.changes[0].path else f"{plan.changes[0].path} is written. "
+                )
+                text = f"{done}{path} was not changed: {reason}. Read it, then try again."
+                return Outcome(text, failed=True)
+            diff = "".join(patches.readable(contents, change) for change in plan.changes[:2])
+            return Outcome(plan.text, seen=plan.seen, diff=diff)
+
+        outcome = await workspace.work(run)
+        await workspace.record_in_overlapping(author)
+        if not outcome.failed:
+            path = os.path.normpath(os.path.join(session.root, plan.changes[0].path))
+            outcome.text += nested_instructions(session, path)
+        return outcome
+
+
+def _compare(root: str, changes: list[Change]) -> Evidence:
+    finished = True
+    for path, before, after in changes:
+        found, _ = files.look_at(root, path)
+        if not same_content(found, after):
+            finished = False
+            if not same_content(found, before):
+                return Evidence("foreign")
+    return Evidence("finished" if finished else "unstarted")

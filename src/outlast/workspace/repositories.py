@@ -1,0 +1,93 @@
+"""Read-only questions to the user's repositories. pygit2 is loaded only for a real answer."""
+
+import bisect
+import os
+from contextlib import suppress
+
+from outlast.workspace.projects import Repository, find_repository
+from outlast.workspace.versions import split
+
+_GLANCES_BEFORE_PARSING = 50
+
+
+def locate(root: str, path: str) -> tuple[Repository, str] | None:
+    """The repository that a workspace path belongs to, and its name there."""
+    repository = find_repository(os.path.normpath(os.path.join(root, split(path)[0])))
+    if repository is None:
+        return None
+    inside = os.path.relpath(os.path.join(root, path), repository.top)
+    return repository, inside.replace(os.sep, "/")
+
+
+class Tracked:
+    """Which paths git tracks, or tracks something beneath, whatever the ignore rules say."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._places: dict[str, tuple[_Index, str] | None] = {}
+        self._indexes: dict[str, _Index] = {}
+
+    def __contains__(self, path: str) -> bool:
+        folder, name = split(path)
+        if folder not in self._places:
+            self._places[folder] = None
+            if found := locate(self._root, path):
+                git_dir = found[0].git_dir
+                if git_dir not in self._indexes:
+                    self._indexes[git_dir] = _Index(os.path.join(git_dir, "index"))
+                self._places[folder] = self._indexes[git_dir], found[1].removesuffix(name)
+        place = self._places[folder]
+        return place is not None and place[0].holds(place[1] + name)
+
+
+class _Index:
+    def __init__(self, path: str) -> None:
+        self._path, self._raw, self._glances = path, b"", 0
+        self._paths: list[str] | None = None
+        if os.path.isfile(path):
+            with suppress(OSError), open(path, "rb") as file:
+                self._raw = file.read(256 * 2**20)
+
+    def holds(self, path: str) -> bool:
+        if self._paths is None:
+            self._glances += 1
+            spelled_out = self._raw[4:8] != b"\0\0\0\4"  # version 4 abbreviates its paths
+            if not self._raw or (spelled_out and self._glances < _GLANCES_BEFORE_PARSING):
+                name = os.fsencode(path)
+                if name + b"\0" not in self._raw and name + b"/" not in self._raw:
+                    return False
+            self._paths = self._parse()
+        place = bisect.bisect_left(self._paths, path + "/")
+        return place < len(self._paths) and self._paths[place].startswith(path + "/")
+
+    def _parse(self) -> list[str]:
+        import pygit2
+
+        try:
+            return sorted(entry.path + "/" for entry in pygit2.Index(self._path))
+        except (pygit2.GitError, OSError, ValueError):  # such as a split or sparse index
+            return []
+
+
+class Committed:
+    """The blobs that HEAD and the index hold for a path."""
+
+    def __init__(self, root: str) -> None:
+        import pygit2
+
+        self._root = root
+        self._opened: dict[str, pygit2.Repository] = {}
+
+    def blobs(self, path: str) -> tuple[str, str]:
+        import pygit2
+
+        in_head = in_index = ""
+        if found := locate(self._root, path):
+            top, name = found[0].top, found[1]
+            with suppress(pygit2.GitError, OSError, ValueError, KeyError):
+                if top not in self._opened:
+                    self._opened[top] = pygit2.Repository(top)
+                with suppress(KeyError):
+                    in_index = str(self._opened[top].index[name].id)
+                in_head = str(self._opened[top].head.peel(pygit2.Tree)[name].id)
+        return in_head, in_index
