@@ -1,6 +1,6 @@
 import os
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, Self
 
 
 class Folder(Protocol):
@@ -14,6 +14,9 @@ class Folder(Protocol):
     def read_link(self, name: str) -> str: ...
 
     def make_link(self, target: str, name: str) -> None: ...
+
+    def link(self, name: str, source: Self, source_name: str) -> None:
+        """Make `name` a hard link to a file in this or another open folder."""
 
     def set_mode(self, descriptor: int, mode: int) -> None:
         """Give an open file these permission bits, as far as the platform has them."""

@@ -13,22 +13,13 @@ if TYPE_CHECKING:
 
 
 def start_with_capsule(
-    python: str, module: str, args: Sequence[str], log_path: str, capsule: bytes, **options: Any
+    python: str, module: str, args: Sequence[str], log: int, capsule: bytes, **options: Any
 ) -> subprocess.Popen[bytes]:
     import contextlib
     import subprocess
 
-    log = os.open(log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    try:
-        child = subprocess.Popen(
-            [python, "-P", "-m", module, *args],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            **options,
-        )
-    finally:
-        os.close(log)
+    argv = [python, "-P", "-m", module, *args]
+    child = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=log, stderr=log, **options)
     assert child.stdin is not None
     # A child that died before reading is reported by poll().
     with contextlib.suppress(OSError), child.stdin as pipe:

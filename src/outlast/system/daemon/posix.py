@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from outlast.system.daemon.capsule import read_capsule as read_capsule
@@ -20,9 +21,13 @@ assert sys.platform != "win32"
 def launch(
     module: str, args: Sequence[str], *, log_path: str, env: Mapping[str, str], capsule: bytes = b""
 ) -> Child:
-    return start_with_capsule(
-        sys.executable, module, args, log_path, capsule, env=env, cwd="/", start_new_session=True
-    )
+    log = os.open(log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        return start_with_capsule(
+            sys.executable, module, args, log, capsule, env=env, cwd="/", start_new_session=True
+        )
+    finally:
+        os.close(log)
 
 
 def on_stop_signal(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:

@@ -4,8 +4,6 @@ import sys
 
 from outlast.system import unsupported
 from outlast.system.disk import files
-from outlast.system.disk.files import contains as contains
-from outlast.system.disk.files import identity as identity
 
 if sys.platform == "win32":
     from outlast.system.disk import windows as _adapter
@@ -22,6 +20,7 @@ replace = _adapter.replace
 make_private_folder = _adapter.make_private_folder
 is_network_share = _adapter.is_network_share
 canonical = _adapter.canonical
+any_length = _adapter.any_length
 refuse_name = _adapter.refuse_name
 
 
@@ -30,4 +29,14 @@ def write_atomically(path: files.AnyPath, data: bytes, mode: int | None = None) 
 
     Without a mode, an existing file keeps its own. A link at `path` is replaced, not followed.
     """
-    files.write_atomically(_adapter, path, data, mode)
+    files.write_atomically(_adapter, any_length(path), data, mode)
+
+
+def identity(path: files.AnyPath) -> str:
+    """Equal for two spellings of one existing file or folder, and kept through a rename."""
+    return files.identity(any_length(path))
+
+
+def contains(folder: files.AnyPath, path: files.AnyPath) -> bool:
+    """Whether the path is the folder or lies beneath it. Neither has to exist."""
+    return files.contains(any_length(folder), any_length(path))

@@ -29,5 +29,8 @@ class Disk(Protocol):
         """The one absolute spelling of a path: links followed, and each name that exists spelled
         as it is stored, whatever case, Unicode form, short name or prefix was given."""
 
+    def any_length(self, path: AnyPath) -> str:
+        """The path, spelled so that system calls take it however long it is. Not for showing."""
+
     def refuse_name(self, path: str) -> str | None:
         """Why this path cannot name an ordinary file here (a device, a stream), or None."""

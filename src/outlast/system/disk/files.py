@@ -39,13 +39,11 @@ def write_atomically(disk: Disk, path: AnyPath, data: bytes, mode: int | None) -
 
 
 def identity(path: AnyPath) -> str:
-    """Equal for two spellings of one existing file or folder, and kept through a rename."""
     status = os.stat(path)
     return f"{status.st_dev:x}-{status.st_ino:x}"
 
 
 def contains(folder: AnyPath, path: AnyPath) -> bool:
-    """Whether the path is the folder or lies beneath it. Neither has to exist."""
     try:
         wanted = identity(folder)
     except (FileNotFoundError, NotADirectoryError):

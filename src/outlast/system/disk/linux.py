@@ -13,6 +13,7 @@ _NETWORK_FILE_SYSTEMS = frozenset(
 
 replace = posix.replace
 make_private_folder = posix.make_private_folder
+any_length = posix.any_length
 refuse_name = posix.refuse_name
 
 

@@ -13,6 +13,7 @@ _O_EVTONLY = 0x8000  # opens without reading, so a cloud file is not downloaded
 
 replace = posix.replace
 make_private_folder = posix.make_private_folder
+any_length = posix.any_length
 refuse_name = posix.refuse_name
 
 

@@ -40,5 +40,9 @@ def make_private_folder(path: AnyPath) -> None:
         os.chmod(path, 0o700)
 
 
+def any_length(path: AnyPath) -> str:
+    return os.fspath(path)
+
+
 def refuse_name(path: str) -> str | None:
     return "a file name cannot hold a NUL character" if "\0" in path else None

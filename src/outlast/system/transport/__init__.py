@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     _conforms: Transport = _adapter
 
+runtime_folder = _adapter.runtime_folder
 address = _adapter.address
 connect = _adapter.connect
 serve = _adapter.serve

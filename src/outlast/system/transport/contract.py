@@ -15,6 +15,9 @@ class Stream(Protocol):
         """Some bytes, or b"" once either side has closed or died. Raises TimeoutError, losing
         nothing. Ctrl-C interrupts it."""
 
+    def fileno(self) -> int:
+        """The platform's own descriptor or handle, for its adapters."""
+
     def peer_pid(self) -> int:
         """The listening process, even if it is paused."""
 
@@ -32,6 +35,10 @@ class Transport(Protocol):
 
     Both ends refuse another user, because keys travel this way.
     """
+
+    def runtime_folder(self) -> str:
+        """A place that all of this user's homes agree on, whatever their environments say. It may
+        not exist yet: call `disk.make_private_folder` before using it."""
 
     def address(self, home_path: str, name: str) -> str:
         """The same for every process of this user, however long the path. Creates nothing."""

@@ -28,14 +28,17 @@ _RECEIVE_BYTES = 65536
 _CONNECT_TIMEOUT_S = 5.0
 
 
+def runtime_folder() -> str:
+    return f"/tmp/outlast-{os.geteuid()}"
+
+
 def address(home_path: str, name: str) -> str:
     in_home = os.path.join(home_path, name + ".sock")
     if len(os.fsencode(in_home)) <= _PATH_LIMIT_BYTES:
         return in_home
     from outlast.system.transport.naming import digest
 
-    # Not TMPDIR: clients with different environments must agree.
-    return f"/tmp/outlast-{os.geteuid()}/{digest(home_path)}-{name}.sock"
+    return f"{runtime_folder()}/{digest(home_path)}-{name}.sock"
 
 
 def connect(address: str) -> SocketStream:
@@ -80,6 +83,9 @@ class SocketStream:
                 return self._socket.recv(_RECEIVE_BYTES)
             except ConnectionResetError:
                 return b""
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
     def peer_pid(self) -> int:
         return peer_pid(self._socket)
