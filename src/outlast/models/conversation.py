@@ -43,7 +43,6 @@ class Conversation:
         self, endpoint: Endpoint, system: str, tools: Sequence[ToolSpec], cache_key: str
     ) -> None:
         self.endpoint = endpoint
-        self.has_images = False
         self._system = system if system.strip() else ""
         self._tools = [
             replace(tool, parameters={"type": "object", "properties": {}} | tool.parameters)
@@ -66,6 +65,10 @@ class Conversation:
         waiting = (*self._results, *self._held)
         unwritten = sum(len(m.text) + sum(len(i.base64) for i in m.images) for m in waiting)
         return len(self._head) + len(self.encoder.history) + unwritten
+
+    @property
+    def has_images(self) -> bool:
+        return self.image_bytes > 0
 
     def body(self) -> bytes:
         self._close_calls()
@@ -117,6 +120,7 @@ class Conversation:
         self._results: list[ToolMessage] = []
         self._held: list[UserMessage] = []  # nothing may come between calls and their results
         self._sent_payloads = False
+        self.image_bytes = 0
         for position, message in enumerate(self._messages):
             self._encode(message, position)
 
@@ -127,7 +131,7 @@ class Conversation:
                 self._user(UserMessage("Continue."))
             self._assistant(message.blocks, position >= self._reasoning_from)
             return
-        self.has_images |= bool(message.images)
+        self.image_bytes += sum(len(image.base64) for image in message.images)
         if not message.text.strip():
             blank = "(no output)" if isinstance(message, ToolMessage) else "(no text)"
             message = replace(message, text=blank)

@@ -23,7 +23,7 @@ _SHOWN_CHARS = 600
 _OVERFLOW = (
     r"context_length_exceeded|exceed_context_size|request_too_large|prompt (is )?too long"
     r"|input is too long|maximum (context|prompt|model) length|reduce the length of the messages"
-    r"|(exceeds?|greater than|longer than|larger than) [\w' ]{0,30}context[ _](window|size|length|limit)"
+    r"|(exceeds?|(greater|longer|larger) than) [\w' ]{0,30}context[ _](window|size|length|limit)"
     r"|context (window|size|length) (has been |is )?exceed|context length of only"
     r"|token count.{0,40}exceeds the|maximum allowed input length|exceeded model token limit"
 )
@@ -38,11 +38,13 @@ _LIMITS = (
     r"(?:limit of|token limit:|configured limit of) (\d+)",
 )
 _QUOTA = (
-    r"insufficient.(quota|balance|credits|funds)|credit balance|billing_(hard_limit|error|not_active)"
+    r"insufficient.(quota|balance|credits|funds)|credit balance"
+    r"|billing_(hard_limit|error|not_active)"
     r"|usage.limit|spend(ing)?.(limit|cap)|more credits|credits are depleted|per.?day"
 )
 _KEY = r"authentication_error|invalid.api.key|api.key.not.valid|api.key.expired|valid api key"
-_IMAGE = r"image|vision|multi-?modal|mmproj"
+_IMAGE = r"image|\bvision|multi-?modal|mmproj"
+_REFUSALS = (0, 400, 404, 415, 422, 500)  # OpenRouter says 404, and llama.cpp 500
 _PERMANENT = r"invalid_request|invalid_prompt|not_found|permission_error|bad.?request|_policy"
 
 
@@ -61,7 +63,7 @@ def classify(report: Reported, endpoint: Endpoint, has_images: bool) -> ModelErr
     if status in (401, 403) or re.search(_KEY, whole):
         variable = endpoint.key_variable or f"providers.{provider_of(endpoint)}.key_variable"
         return KeyRejected(f"{said}\nCheck {variable}, and that the key may use this model.")
-    if has_images and status != 429 and (status == 413 or re.search(_IMAGE, whole)):
+    if has_images and (status == 413 or (status in _REFUSALS and re.search(_IMAGE, whole))):
         return ImageRejected(said)
     if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
         if wait_s is not None and wait_s > LONGEST_WAIT_S:

@@ -1,4 +1,4 @@
-"""The way to an endpoint: its URL, and the proxy and certificates that the session's `env` names."""
+"""The way to an endpoint: its URL, and the proxy and certificates that a session's `env` names."""
 
 import os
 import ssl

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import time
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -40,25 +41,29 @@ _listings: dict[_Key, Listing] = {}
 _lookups: dict[_Key, tuple[int, "asyncio.Task[None]"]] = {}
 
 
-async def prepare(endpoint: Endpoint) -> None:
-    """Makes `cost_usd` and `context_window` instant. Only its first call of a day takes time."""
+def start_lookup(endpoint: Endpoint) -> "asyncio.Task[None] | None":
+    """One lookup for each model and day, shared by all who ask."""
     key = _key(endpoint)
     if key is None:
-        return
+        return None
     day = int(time.time() // _DAY_S)
     if key not in _lookups or _lookups[key][0] != day or _lookups[key][1].cancelled():
         _lookups[key] = day, asyncio.create_task(asyncio.to_thread(_look_up_elsewhere, key))
-    if not _lookups[key][1].done():
-        await asyncio.shield(_lookups[key][1])
+    return _lookups[key][1]
 
 
-def is_prepared(endpoint: Endpoint) -> bool:
-    key = _key(endpoint)
-    return key is None or key in _listings
+async def prepare(endpoint: Endpoint) -> None:
+    """Makes `cost_usd` instant and `context_window` known. `ModelClient.ask` does this too."""
+    lookup = start_lookup(endpoint)
+    if lookup and not lookup.done():
+        await asyncio.shield(lookup)
 
 
 def context_window(endpoint: Endpoint) -> int | None:
-    return endpoint.context_window or _listing(endpoint).context_window
+    """Never waits: until `prepare` has run, only a configured window is known."""
+    key = _key(endpoint)
+    listing = _listings.get(key) if key else None
+    return endpoint.context_window or (listing.context_window if listing else None)
 
 
 def cost_usd(endpoint: Endpoint, usage: Usage) -> float | None:
@@ -81,6 +86,7 @@ def _rate(tiers: Tiers, input_tokens: int) -> float:
     return next((rate for start, rate in reversed(tiers) if input_tokens > start), 0)
 
 
+@lru_cache(maxsize=64)
 def _key(endpoint: Endpoint) -> _Key | None:
     """None for a local model. A local gateway to a hosted one is known by the model's name."""
     provider, name = provider_of(endpoint), name_of(endpoint)

@@ -67,7 +67,7 @@ class ReplyReader:
             raise _malformed(error) from None
         finally:
             self._flush()
-        # A reply that was cut short or refused may hold half a call, or half of what it meant to do.
+        # A reply that was cut short or refused may hold half a call, or half of a plan.
         whole = decoder.stop == "done"
         kept = tuple(b for b in blocks if b != Text("") and (whole or not isinstance(b, ToolCall)))
         calls = sum(isinstance(block, ToolCall) for block in kept)

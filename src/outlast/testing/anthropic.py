@@ -122,7 +122,7 @@ def _read_assistant(blocks: list[Json], prefix: int) -> SeenMessage:
             require("cache_control" not in block, "thinking blocks take no cache_control")
             require(
                 block["signature"] == sign("anthropic", f"{prefix} {block['thinking']}"),
-                "Invalid `signature` in `thinking` block, or it is bound to a different conversation.",
+                "Invalid `signature` in `thinking` block, or bound to another conversation.",
             )
             seen.reasoning.append(block["thinking"])
         elif block["type"] == "tool_use":
