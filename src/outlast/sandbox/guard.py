@@ -8,6 +8,7 @@ import contextlib
 import os
 import shutil
 import stat
+import time
 
 import msgspec
 
@@ -18,6 +19,7 @@ from outlast.sandbox.policy import Policy, deepest
 from outlast.sandbox.repository import satellites
 from outlast.system import disk
 
+_FRESH_S = 0.05
 _LIMIT_BYTES = 32 << 20
 _COST_OF_A_NAME_BYTES = 4096
 # A mode, and a file's bytes or a link's target, by path. The paths are bytes: they may not be text.
@@ -52,6 +54,14 @@ class Guard:
         # Not synced: it must outlast the host, but no command outlasts the machine.
         with open(os.path.join(self._records, launch_id), "wb") as file:
             file.write(msgspec.msgpack.encode(before))
+
+    def refresh(self, launch_id: str) -> None:
+        record = os.path.join(self._records, launch_id)
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - os.stat(record).st_mtime > _FRESH_S:
+                with open(record, "rb") as file:
+                    paths = [os.fsdecode(path) for path in _decode(file.read())]
+                self.record(launch_id, paths)
 
     def settle(self, launch_id: str, *, restore: bool) -> str:
         """What changed, in words. Safe to repeat after a crash."""

@@ -120,12 +120,35 @@ def read_grant(grant: str, policy: Policy) -> tuple[str, str]:
             raise ValueError("it holds a NUL character")
         if "://" not in grant and (grant.startswith((".", "~")) or "/" in grant or "\\" in grant):
             return "path", disk.canonical(spell_out([grant], policy.workspace, policy.user_home)[0])
-        host, port = domains.split_authority(urlsplit(grant).netloc if "://" in grant else grant)
+        return "domain", _spell_domain(grant)
     except ValueError as error:
         raise ToolError(f"`grant` takes one absolute path or one domain: {error}.") from None
+
+
+def spell_rule(kind: str, subject: str) -> str:
+    """A rule that a person typed, as it is stored. Raises ValueError if it could match nothing."""
+    if not subject.strip() or "\0" in subject:
+        raise ValueError("it is empty, or holds a NUL character")
+    if kind == "path":
+        if not os.path.exists(subject):
+            raise ValueError(f"{subject} does not exist")
+        return disk.canonical(subject)
+    if kind == "domain":
+        below = "*." if subject.startswith("*.") else ""
+        return below + _spell_domain(subject.removeprefix(below))
+    parts = compound.split(subject, "bash")
+    if parts and len(parts) > 1:
+        raise ValueError("it is several commands, so add each by itself")
+    if kind == "prefix" and not parts:
+        raise ValueError("it must be a program and plain arguments, such as `npm test`")
+    return parts[0] if parts else subject
+
+
+def _spell_domain(text: str) -> str:
+    host, port = domains.split_authority(urlsplit(text).netloc if "://" in text else text)
     if domains.is_local(host) and port is None:
-        raise ToolError(f"A local address is granted with its port, as in {host}:5432.")
-    return "domain", domains.join_authority(host, port)
+        raise ValueError(f"a local address needs its port, as in {host}:5432")
+    return domains.join_authority(host, port)
 
 
 def _allowed(decision: Decided, subject: str) -> Decided:

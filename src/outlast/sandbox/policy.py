@@ -12,7 +12,7 @@ from outlast.config.loading import project_folders
 from outlast.errors import ToolError
 from outlast.home import Home
 from outlast.sandbox import places
-from outlast.sandbox.repository import Repository, find_repository
+from outlast.sandbox.repository import CONTROLS, Repository, find_repository
 from outlast.system import disk, transport
 
 if TYPE_CHECKING:
@@ -100,11 +100,11 @@ class Policy:
 
     def _git_rule(self, path: str) -> str | None:
         """File tools also keep out of the repositories that no mount covers, such as submodules."""
-        in_git = ".git" in path.lower().split(os.sep)[self.workspace.count(os.sep) + 1 :]
-        names = set(path.lower().rpartition(".git")[2].split(os.sep))
-        controls = names == {""} or names & {"hooks", "config", "config.worktree", "commondir"}
-        if self.mode != "off" and in_git and controls:
-            return "git's hooks and config are protected"
+        names = path.removeprefix(self.workspace).lower().split(os.sep)
+        if self.mode != "off" and ".git" in names:
+            inside = names[names.index(".git") + 1 :]
+            if not inside or set(inside) & set(CONTROLS):
+                return "git's hooks and config are protected"
         return None
 
     def locate(self, path: str) -> str:

@@ -3,7 +3,10 @@
 import os
 from typing import NamedTuple
 
-_POINTER_LIMIT_BYTES = 1 << 16
+from outlast.workspace.projects import read_small
+
+# Git reads its hooks and config from wherever `commondir` points, in any repository.
+CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 
 
 class Repository(NamedTuple):
@@ -23,10 +26,10 @@ def find_repository(workspace: str, user_home: str) -> Repository:
         return Repository((), _controls(os.path.realpath(dot_git)))
     if os.path.isdir(dot_git):
         return Repository((dot_git,), _controls(dot_git), dot_git)
-    own = _follow(top, _read(dot_git).removeprefix("gitdir:"))
+    own = _follow(top, read_small(dot_git).removeprefix("gitdir:"))
     # A command may have written the pointer too. It counts only if the other end points back.
-    if _follow(own, _read(os.path.join(own, "gitdir"))) == dot_git:
-        common = _follow(own, _read(os.path.join(own, "commondir")))
+    if _follow(own, read_small(own, "gitdir")) == dot_git:
+        common = _follow(own, read_small(own, "commondir"))
         if os.path.dirname(own) == os.path.join(common, "worktrees"):
             return Repository((common,), (dot_git, *_controls(common), *_links(own)), common)
     elif _follow(own, _configured_worktree(own)) == top:  # a submodule
@@ -50,9 +53,7 @@ def satellites(common: str) -> list[str]:
 
 
 def _controls(folder: str) -> tuple[str, ...]:
-    # Git reads its hooks and config from wherever `commondir` points, in any repository.
-    names = ("hooks", "config", "config.worktree", "commondir")
-    return tuple(os.path.join(folder, name) for name in names)
+    return tuple(os.path.join(folder, name) for name in CONTROLS)
 
 
 def _links(folder: str) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ def _folders_in(folder: str) -> list[str]:
 
 
 def _configured_worktree(folder: str) -> str:
-    for line in _read(os.path.join(folder, "config")).splitlines():
+    for line in read_small(folder, "config").splitlines():
         name, _, value = line.partition("=")
         if name.strip() == "worktree":
             return value.strip().strip('"')
@@ -77,10 +78,3 @@ def _configured_worktree(folder: str) -> str:
 
 def _follow(folder: str, pointer: str) -> str:
     return os.path.realpath(os.path.join(folder, pointer.strip().replace("\0", "")))
-
-
-def _read(path: str) -> str:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return ""
-    with open(path, "rb") as file:
-        return os.fsdecode(file.read(_POINTER_LIMIT_BYTES))

@@ -41,9 +41,12 @@ class Rules:
             rules[name] = self._journal.append("", RuleAdded(name, project, kind, subject))
         return rules[name]
 
-    def remove(self, name: str) -> RuleAdded:
-        for rules in self._by_project.values():
-            if name in rules:
-                self._journal.append("", RuleRemoved(name))
-                return rules.pop(name)
-        raise NotFound(f"No rule has the id {name!r}. `outlast rules --all` lists them.")
+    def remove(self, names: list[str]) -> list[RuleAdded]:
+        known = {rule.id: rule for rule in self.of(None)}
+        if unknown := [name for name in names if name not in known]:
+            raise NotFound(f"No rule has the id {unknown[0]!r}. `outlast rules --all` lists them.")
+        removed = [known[name] for name in dict.fromkeys(names)]
+        for rule in removed:
+            self._journal.append("", RuleRemoved(rule.id))
+            del self._by_project[rule.project][rule.id]
+        return removed

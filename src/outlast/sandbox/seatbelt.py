@@ -24,7 +24,8 @@ _SERVICES = (
 _BASE = r"""(version 1)
 (deny default)
 (allow process-exec process-fork)
-(allow signal process-info* (target same-sandbox))
+(allow signal (target same-sandbox))
+(allow process-info* (target same-sandbox))
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow ipc-posix-sem ipc-posix-shm user-preference-read pseudo-tty)
@@ -35,7 +36,11 @@ _BASE = r"""(version 1)
 (allow file-read*)
 (allow file-write-data file-ioctl
   (regex #"^/dev/(null|zero|u?random|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"))"""
-_SOCKETS = "network-bind network-inbound network-outbound"
+_SOCKETS = """
+({verdict} network-bind network-inbound (local unix-socket {{0}}))
+({verdict} network-outbound (remote unix-socket {{0}}))"""
+_WRITABLE = "(allow file-read* file-write* {0})" + _SOCKETS.format(verdict="allow")
+_HIDDEN = "(deny file-read* file-write* {0})" + _SOCKETS.format(verdict="deny")
 
 
 class Seatbelt:
@@ -65,9 +70,9 @@ def profile(policy: Policy) -> tuple[str, list[str]]:
         return f'({kind} (param "P{numbers.setdefault(path, len(numbers))}"))'
 
     rules = dict.fromkeys(policy.readable, "(allow file-read* {0})")
-    rules |= dict.fromkeys(policy.writable, f"(allow file-read* file-write* {_SOCKETS} {{0}})")
-    rules |= dict.fromkeys(policy.hidden, f"(deny file-read* file-write* {_SOCKETS} {{0}})")
+    rules |= dict.fromkeys(policy.writable, _WRITABLE)
     rules |= dict.fromkeys(policy.protected, "(deny file-write* {0})")
+    rules |= dict.fromkeys(policy.hidden, _HIDDEN)
     services = " ".join(f'(global-name "{name}")' for name in _SERVICES)
     lines = [_BASE, f"(allow mach-lookup {services})"]
     lines += [rules[path].format(named(path)) for path in sorted(rules, key=len)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from outlast.journal.store import Journal
     from outlast.process.link import KeeperLink
     from outlast.process.records import Launch
+    from outlast.sandbox.check.snapshots import Snapshots
     from outlast.tools.base import Call
 
 __all__ = ["Port", "Sandboxes", "notice"]
@@ -46,7 +48,7 @@ class Sandboxes:
     def __init__(
         self, home: Home, journal: Journal, keeper: KeeperLink, sessions: Sessions
     ) -> None:
-        self._home, self._sessions = home, sessions
+        self._home, self._keeper, self._sessions = home, keeper, sessions
         self.rules = Rules(journal)
         self._permissions = Permissions(self.rules)
         self._gateways = {
@@ -57,6 +59,12 @@ class Sandboxes:
         self._guard = Guard(home)
         self._enforced: dict[str, frozenset[str]] = {}  # by backend
         self._blocked: dict[str, list[str]] = {}  # by session, until a result reports them
+
+    @functools.cached_property
+    def snapshots(self) -> Snapshots:
+        from outlast.sandbox.check.snapshots import Snapshots
+
+        return Snapshots(self._home, self._keeper)
 
     async def resume(self) -> None:
         for gateway in self._gateways.values():
@@ -92,13 +100,14 @@ class Sandboxes:
         reason: str = "",
         terminal: bool = False,
         trusted: bool = False,
+        isolated: bool = False,
         writable: tuple[str, ...] = (),
         domains: tuple[str, ...] = (),
     ) -> Launch:
         """The launch under the session's policy, once a person has answered what must be asked.
 
         `trusted` is for a program that the user has configured; `writable` and `domains` are what
-        they configured for it.
+        they configured for it. `isolated` is for a check, whose workspace will be a copy.
         """
         passed = session.config.sandbox.pass_env if not trusted else ()
         env = {**launch.env, **{n: session.secrets[n] for n in passed if n in session.secrets}}
@@ -112,6 +121,8 @@ class Sandboxes:
             os.makedirs(policy.tmp, 0o700, exist_ok=True)
         if not os.path.isdir(policy.cache):
             await asyncio.to_thread(caches.create, policy.cache, session.root, session.env)
+        if isolated and policy.mode == "read-only":
+            policy = dataclasses.replace(policy, writable=(*policy.writable, policy.workspace))
         if writable:
             named = map(os.path.realpath, spell_out(writable, session.root, policy.user_home))
             policy = policy.granting(named, configured=True)
@@ -134,6 +145,11 @@ class Sandboxes:
         ports = self._permissions.granted_ports(session)
         entry = confined.entry | gateway.entry(session.id, port, ports)
         return dataclasses.replace(launch, argv=confined.argv, env=confined.env, entry=entry)
+
+    def before_start(self, launch: Launch) -> None:
+        """After any wait for the lease, so that what changed meanwhile is not laid to it."""
+        if launch.entry is not None:
+            self._guard.refresh(launch.id)
 
     async def settle(self, session: Session, launch_id: str, *, restore: bool = True) -> str:
         """After a command: puts back protected paths that the backend could not cover.

@@ -32,11 +32,22 @@ def lay(snapshot: str, workspace: str, live: list[str], scratch: str, in_memory:
             continue  # it has become a link, which could lead to something hidden
         if os.path.isdir(source):
             _overlay(source, target, os.path.join(scratch, str(number)))
-        elif os.path.isfile(source):  # too large to copy
-            kernel.mount(source, target, "", _BIND)
-            flags = os.statvfs(target).f_flag & _KEPT_FLAGS
-            kernel.mount("", target, "", _REMOUNT | _BIND | _READ_ONLY | flags)
+        elif os.path.isfile(source):
+            _lay_file(source, target, os.path.join(scratch, str(number)))
     kernel.mount(merged, workspace, "", _BIND | _RECURSIVE)
+
+
+def _lay_file(source: str, target: str, view: str) -> None:
+    folder, name = os.path.split(source)
+    os.mkdir(view)
+    try:
+        _overlay(folder, view, view)
+    except OSError:  # a folder with mounts in it cannot be a layer
+        kernel.mount(source, target, "", _BIND)
+        flags = os.statvfs(target).f_flag & _KEPT_FLAGS
+        kernel.mount("", target, "", _REMOUNT | _BIND | _READ_ONLY | flags)
+    else:
+        kernel.mount(os.path.join(view, name), target, "", _BIND)
 
 
 def _overlay(lower: str, target: str, scratch: str) -> None:
