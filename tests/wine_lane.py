@@ -10,6 +10,7 @@ LANE = [
 
 # A test's id, or a pattern of ids, and the reason. The native Windows job runs all of these.
 CANNOT_RUN = {
+    "*test_shells.py::*git-bash?": "under Wine, MSYS cannot fork and prints a warning as it starts",
     "*junction*": "Wine cannot create junctions",
     "*::test_a_path_of_600_characters_has_a_canonical_name": (
         "Wine's GetFinalPathNameByHandle stops at 260 characters"

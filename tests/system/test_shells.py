@@ -87,6 +87,13 @@ def test_quotes_and_backslashes_survive(shell, run):
     assert run(shell.argv(command)) == [(0, r"a  b c\\d")]
 
 
+@pytest.mark.parametrize("shell", ["bash"], indirect=True)
+def test_bash_reads_the_command_as_it_was_written(shell, run):
+    command = r"""printf '%s|' "a  b" 'c\\d' \* '"' 中文""" + "\nprintf end; exit 3"
+    [(code, output)] = run(shell.argv(command))
+    assert (code, output.splitlines()[-1]) == (3, r'a  b|c\\d|*|"|中文|end')
+
+
 def test_commands_chain_in_the_way_that_the_model_is_told(shell, run):
     joiner = ";" if "no &&" in shell.name else "&&"
     [(code, output)] = run(shell.argv(f"echo a {joiner} echo b"))
