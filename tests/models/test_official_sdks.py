@@ -4,12 +4,14 @@ import json
 
 import anthropic
 import openai
+import pydantic
 import pytest
 
 from outlast.testing import (
     ScriptedModel,
     Usage,
     call,
+    encode_stream,
     quota_exhausted,
     rate_limited,
     reply,
@@ -120,10 +122,6 @@ def test_errors(ask, scripted, error):
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
 def test_every_event_fits_the_sdks_own_types(wire):
-    import pydantic
-
-    from outlast.testing import encode_stream
-
     kind = {
         "chat": openai.types.chat.ChatCompletionChunk,
         "responses": openai.types.responses.ResponseStreamEvent,

@@ -229,17 +229,7 @@ class Decoder(wire.Decoder):
         function = part.get("function") or {}
         index, call_id = part.get("index"), str(part.get("id") or "")
         name, arguments = function.get("name") or "", as_text(function.get("arguments"))
-        call = self._by_index.get(index)
-        if not name and (index is None or call is None):
-            call = self._by_id.get(call_id) or (self._calls[-1] if self._calls else None)
-        elif not name and call and call_id not in ("", call.id):
-            call = self._by_id.get(call_id, call)
-        elif call and name and call.name:
-            # Indexes and ids may each be missing or repeated, and so may the name on each fragment.
-            other = name != call.name or call_id not in ("", call.id)
-            if other or (arguments.lstrip().startswith("{") and call.whole):
-                resent = not other and call_id and arguments == "".join(call.pieces)
-                call, arguments = (call, "") if resent else (None, arguments)
+        call = self._continued(index, call_id, name, arguments)
         if call is None:
             call = _Call()
             self._calls.append(call)
@@ -247,13 +237,32 @@ class Decoder(wire.Decoder):
         if call_id and not call.id:
             call.id = call_id
             self._by_id[call_id] = call
+        resent = name and arguments.startswith("{") and call.whole and call.pieces != ["{}"]
         call.name = call.name or name
-        if arguments:
+        if arguments and not resent:
             if call.pieces == ["{}"]:  # a placeholder that some send with the name
                 call.pieces.clear()
             call.pieces.append(arguments)
         if extra := part.get("extra_content"):
             call.payload = {"extra_content": extra}
+
+    def _continued(self, index: object, call_id: str, name: str, arguments: str) -> _Call | None:
+        """The call that a fragment belongs to, or None if it begins one.
+
+        Indexes and ids may each be missing or repeated, and the name may come with every fragment.
+        """
+        call, known = self._by_index.get(index), self._by_id.get(call_id)
+        if not name:
+            if call and call_id in ("", call.id):
+                return call
+            return known or call or (self._calls[-1] if self._calls and not call_id else None)
+        if call is None or not call.name:
+            return call
+        if name != call.name or call_id not in ("", call.id):
+            return None
+        if arguments.lstrip().startswith("{") and call.whole:
+            return call if call_id and "".join(call.pieces) in ("{}", arguments) else None
+        return call
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []

@@ -27,10 +27,11 @@ _WIRES: dict[str, tuple[type[wire.Encoder], type[wire.Decoder]]] = {
     "responses": (responses.Encoder, responses.Decoder),
     "anthropic": (anthropic.Encoder, anthropic.Decoder),
 }
-# The strictest provider's rules, so that a history survives a switch.
+# What OpenAI and Anthropic both accept, so that a history survives a switch.
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
-_ID_CHARS = 9  # Mistral takes no other length; a shorter id is a counter, and will repeat
+_ID_CHARS = 9  # a shorter id is a counter, and will repeat
 
 _STALE_REASONING = (
     r"signature|encrypted.content|`?thinking`? block|type 'reasoning'|reasoning_details"
@@ -54,6 +55,7 @@ class Conversation:
         self._refused_extras: set[str] = set()
         self._reasoning_from = 0
         self._alternate = False
+        self._valid_id = _CALL_ID
         self._encode_all()
 
     def append(self, message: Message) -> None:
@@ -62,7 +64,7 @@ class Conversation:
 
     @property
     def size_bytes(self) -> int:
-        waiting = (*self._results, *self._held)
+        waiting: list[ToolMessage | UserMessage] = [*self._results, *self._held]
         unwritten = sum(len(m.text) + sum(len(i.base64) for i in m.images) for m in waiting)
         return len(self._head) + len(self.encoder.history) + unwritten
 
@@ -82,7 +84,7 @@ class Conversation:
 
     def claim_id(self, proposed: str) -> str:
         """The provider's id for a new call if it is safe to keep, or else a random one."""
-        usable = len(proposed) >= _ID_CHARS and _CALL_ID.fullmatch(proposed)
+        usable = len(proposed) >= _ID_CHARS and bool(_CALL_ID.fullmatch(proposed))
         while not usable or proposed in self._ids or proposed in self._claimed:
             proposed, usable = _id_from(os.urandom(16)), True
         self._claimed.add(proposed)
@@ -99,6 +101,8 @@ class Conversation:
             self._reasoning_from = len(self._messages)
         elif re.search(_NEEDS_TURNS, complaint) and not self._alternate:
             self._alternate = True
+        elif "with a length of 9" in complaint and self._valid_id is _CALL_ID:
+            self._valid_id = _MISTRAL_ID
         elif named:
             self._refused_extras |= named
         else:
@@ -173,7 +177,7 @@ class Conversation:
 
     def _call(self, call: ToolCall, origin: str | None) -> ToolCall:
         call_id = call.id
-        while call_id in self._ids or not _CALL_ID.fullmatch(call_id):
+        while call_id in self._ids or not self._valid_id.fullmatch(call_id):
             call_id = _id_from(wire.dump([call_id, len(self._ids)]))
         self._ids.add(call_id)
         self._claimed.discard(call_id)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from outlast.messages import Endpoint
 from outlast.models.errors import ModelError
-from outlast.models.providers import is_loopback
+from outlast.models.providers import is_http_url, is_loopback
 
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -37,7 +37,7 @@ def url_of(endpoint: Endpoint, path: str) -> str:
     base = parts.path.removesuffix(path)
     if path.startswith("/v1/"):
         base = base.removesuffix("/v1")
-    elif not parts.path and endpoint.model.partition(":")[0] != "deepseek":
+    elif not parts.path:
         base = "/v1"
     return parts._replace(path=base + path).geturl()
 
@@ -53,9 +53,11 @@ def proxy_for(endpoint: Endpoint, env: Mapping[str, str]) -> str | None:
     if bypass(parts.netloc, {"no": _setting(env, "no_proxy")}):
         return None
     proxy = proxy if "://" in proxy else "http://" + proxy
-    if not proxy.startswith(("http://", "https://")):
-        scheme = proxy.partition(":")[0]
-        raise ModelError(f"A {scheme} proxy is not supported. Set HTTPS_PROXY to an HTTP proxy.")
+    if not is_http_url(proxy):  # it may hold a password, so the message does not repeat it
+        raise ModelError(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL. "
+            "SOCKS is not supported. Correct it, or name the model's host in NO_PROXY."
+        )
     return proxy
 
 

@@ -33,7 +33,7 @@ PRESETS = {
                "responses", "OPENAI_BASE_URL"),
         Preset("gemini", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai",
                "GEMINI_API_KEY", ("gemini-3.8-flash", "gemini-3.1-pro-preview")),
-        Preset("deepseek", "DeepSeek", "https://api.deepseek.com", "DEEPSEEK_API_KEY",
+        Preset("deepseek", "DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY",
                ("deepseek-v4-pro", "deepseek-flash")),
         Preset("openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY",
                ("anthropic/claude-haiku-5.5",)),
@@ -98,6 +98,14 @@ def is_loopback(endpoint: Endpoint) -> bool:
     return host in ("localhost", "::1", "0.0.0.0") or (numeric and host.startswith("127."))
 
 
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def _base_url(provider: str, preset: Preset | None, own: Provider, env: Mapping[str, str]) -> str:
     source, url = f"providers.{provider}.base_url", own.base_url
     if preset and preset.url_variable and (value := env.get(preset.url_variable, "").strip()):
@@ -105,14 +113,10 @@ def _base_url(provider: str, preset: Preset | None, own: Provider, env: Mapping[
     url = url or (preset.base_url if preset else None)
     if url is None:
         raise UsageError(f"The provider {provider} has no address. Set {source}.")
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
     # The address is stored with the session and shown, so neither message repeats it.
-    if not valid:
+    if not is_http_url(url):
         raise UsageError(f"{source} is not a URL. Write it like http://localhost:8000/v1.")
+    parts = urlsplit(url)
     if "@" in parts.netloc or "key=" in parts.query.lower():
         raise UsageError(f"{source} holds a password or key. Put it in the key's variable instead.")
     return parts._replace(path=parts.path.rstrip("/"), fragment="").geturl()

@@ -143,7 +143,7 @@ def stream(answer: Answer, usage: Usage, body: Json) -> Iterator[bytes]:
         "output_tokens": 1,
     }
     message = {"id": "msg_" + secrets.token_hex(12), "type": "message", "role": "assistant"}
-    rest = {"model": body["model"], "content": [], "stop_reason": None, "usage": counts}
+    rest: Json = {"model": body["model"], "content": [], "stop_reason": None, "usage": counts}
     yield event({"type": "message_start", "message": {**message, **rest, "stop_sequence": None}})
     yield event({"type": "ping"})
     for index, part in enumerate(answer.parts):
