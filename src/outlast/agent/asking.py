@@ -9,6 +9,7 @@ from outlast.journal.events import Delivered, Held, ImagesDropped, Replied, Turn
 from outlast.messages import AssistantMessage, Reply, Text, ToolCall
 from outlast.models.conversation import Conversation
 from outlast.models.errors import ContextOverflow, ImageRejected, ModelError, QuotaExhausted
+from outlast.team import children
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -20,7 +21,7 @@ _CUT_OFF = (
 
 
 async def ask(session: Session) -> None:
-    if reason := limit_reached(session):
+    if reason := limit_reached(session) or _parents_limit_reached(session):
         session.record(Held("paused", reason))
         return
     try:
@@ -51,11 +52,21 @@ def deliver(session: Session) -> None:
 
 def limit_reached(session: Session) -> str:
     state, settings = session.state, session.settings
-    resume = f"`outlast resume {session.name}"
     if settings.step_limit is not None and state.steps >= settings.step_limit:
-        return f"It reached its limit of {settings.step_limit} steps. {resume} --max-steps N` gives it N more."
-    if settings.cost_limit_usd is not None and (state.cost_usd or 0) >= settings.cost_limit_usd:
-        return f"It reached its limit of ${settings.cost_limit_usd:g}. {resume} --max-cost USD` gives it more."
+        limit, option = f"{settings.step_limit} steps", "--max-steps N"
+    elif settings.cost_limit_usd is not None and (state.cost_usd or 0) >= settings.cost_limit_usd:
+        limit, option = f"${settings.cost_limit_usd:g}", "--max-cost USD"
+    else:
+        return ""
+    return f"It reached its limit of {limit}. `outlast resume {session.name} {option}` allows more."
+
+
+def _parents_limit_reached(session: Session) -> str:
+    for payer in children.lineage(session):
+        if (limit_usd := payer.settings.cost_limit_usd) and (
+            payer.state.cost_usd or 0
+        ) >= limit_usd:
+            return f"{payer.name} reached its limit of ${limit_usd:g}."
     return ""
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from outlast.agent import recovery
-from outlast.agent.context import clip
+from outlast.agent.context import as_message, clip
 from outlast.agent.interruption import Interruption
 from outlast.agent.state import PendingCall
 from outlast.errors import OutlastError, ToolError
 from outlast.faults import fault_point
-from outlast.journal.events import Intent, Kind, Parked, Result
+from outlast.journal.events import Delivered, Intent, Kind, Parked, Queued, Result
 from outlast.tools import registry
 from outlast.tools.base import LIMIT_BYTES, Call, Outcome, Tool, Unknowable
 
@@ -77,6 +77,10 @@ async def run_call(session: Session, pending: PendingCall) -> None:
 
 def record_result(session: Session, pending: PendingCall, outcome: Outcome) -> None:
     text = clip(session.redact(outcome.text), 2 * LIMIT_BYTES).encode(errors="replace").decode()
+    if session.state.created.role == "guest" and (inbox := session.state.inbox):
+        # A guest makes no model requests here, so its mail rides on its results.
+        text = "\n\n".join([text, *(_for_guest(mail) for mail in inbox.values())])
+        session.record(Delivered(tuple(inbox)))
     if pending.resolved and pending.resolved.choice == "retry":
         text = f"[An earlier attempt was lost in a crash, and the user chose to repeat it.]\n{text}"
     session.record(
@@ -92,6 +96,11 @@ def record_result(session: Session, pending: PendingCall, outcome: Outcome) -> N
             outcome.detail,
         )
     )
+
+
+def _for_guest(mail: Queued) -> str:
+    label = "The user, through Outlast: " if mail.sender == "user" else ""
+    return label + as_message(mail).text
 
 
 async def _carry_out(call: Call) -> Outcome | None:

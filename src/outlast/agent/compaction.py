@@ -131,11 +131,11 @@ def _preamble(state: SessionState, notes: str, older: Sequence[Message], limit_c
     if state.running:
         running = [f"{each.kind} {each.id}: {each.label[:80]}" for each in state.running.values()]
         parts.append(clip("Still running:\n" + "\n".join(running), limit_chars // 4))
-    if state.unanswered:
-        share = limit_chars // 2 // len(state.unanswered)
+    if state.mailbox.unanswered:
+        share = limit_chars // 2 // len(state.mailbox.unanswered)
         mail = [
             as_message(msgspec.structs.replace(each, text=clip(each.text, share))).text
-            for each in state.unanswered.values()
+            for each in state.mailbox.unanswered.values()
         ]
         parts.append("Mail that you have not answered:\n" + "\n".join(mail))
     if state.request and UserMessage(state.request) not in state.context[len(older) :]:

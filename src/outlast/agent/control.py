@@ -18,8 +18,10 @@ from outlast.journal.events import (
     Resumed,
     Started,
 )
+from outlast.team import children
 from outlast.tools.base import Outcome
 
+RECLAIMED = "reclaimed by its parent"
 _TOLD = {
     "done": "The user says that it did take effect. Do not repeat it.",
     "skip": "The user chose to go on without it. It may or may not have taken effect.",
@@ -32,6 +34,15 @@ def interrupt(session: Session) -> None:
         asking.deliver(session)  # or the message that was about to start a turn would start one
     if (state.in_turn or state.calls or state.compaction_asked) and not state.interrupting:
         session.record(Interrupted())
+        for started in watches.awaited(session):
+            if started.kind == "delegate":
+                reclaim(session, started)
+
+
+def reclaim(parent: Session, delegate: Started) -> None:
+    child = parent.runtime.sessions.load(delegate.detail["session"])
+    if not child.state.ended:
+        hold(child, "stopped", RECLAIMED, force=bool(parent.state.hold and parent.state.hold.force))
 
 
 def hold(session: Session, kind: Hold, reason: str = "", *, force: bool = False) -> None:
@@ -92,9 +103,11 @@ def _processes(session: Session) -> list[Started]:
 
 
 def resolve(session: Session, choice: Choice, note: str = "", call: str | None = None) -> None:
-    parked = [each for each in session.state.parked if call in (None, each.call)]
+    family = [session, *children.delegates_of(session)]
+    parked = [each for one in family for each in one.state.parked if call in (None, each.call)]
     if not parked:
         raise Conflict(f"{session.name} has no parked call. `outlast ls` shows its state.")
+    session = session.runtime.sessions.load(parked[0].session)
     pending = session.state.calls[parked[0].call]
     session.record(Resolved(parked[0].call, choice, note))
     if choice != "retry":
@@ -105,11 +118,14 @@ def resolve(session: Session, choice: Choice, note: str = "", call: str | None =
 def decide(
     session: Session, approval: str | None, *, allow: bool, remember: bool, note: str
 ) -> Asked:
-    pending = [each for each in session.state.approvals.values() if approval in (None, each.id)]
+    family = [session, *children.delegates_of(session)]
+    asked = [each for one in family for each in one.state.approvals.values()]
+    pending = [each for each in asked if approval in (None, each.id)]
     if not pending:
         raise NotFound(f"{session.name} is not waiting for that approval. See `outlast ls`.")
     if len(pending) > 1:
         choices = "; ".join(f"{each.id} ({each.kind} {each.subject[:60]})" for each in pending)
         raise UsageError(f"{session.name} is waiting for several approvals. Name one: {choices}")
-    session.record(Decided(pending[0].id, allow, remember, note))
+    asker = session.runtime.sessions.load(pending[0].session)
+    asker.record(Decided(pending[0].id, allow, remember, note))
     return pending[0]

@@ -41,7 +41,8 @@ def revalidate(session: Session) -> None:
     if not os.path.isdir(session.root) or disk.canonical(session.root) != session.root:
         raise UsageError(
             f"The workspace {session.root} was moved or deleted. Put it back and run `outlast "
-            f"resume {session.name}`, or run `outlast resume {session.name} --relink` where it is now."
+            f"resume {session.name}`, or run `outlast resume {session.name} --relink` "
+            "where it is now."
         )
     check_apart(session.home, session.root)
     session.runtime.workspaces.open(session.root)

@@ -1,4 +1,4 @@
-"""The agent loop: ask, record, act, record. It keeps no state of its own, so it can start anywhere."""
+"""The agent loop: ask, record, act, record. It has no state, so it can start anywhere."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@ from outlast.journal.events import Charged
 from outlast.messages import Endpoint, Reply, Usage
 from outlast.models import prices
 from outlast.models.conversation import Conversation
+from outlast.team import children
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -63,8 +64,6 @@ def charge(session: Session, usage: Usage) -> float | None:
     """The price of a reply, which also counts towards everyone who delegated the work."""
     assert session.settings.endpoint is not None
     cost_usd = prices.cost_usd(session.settings.endpoint, usage)
-    payer = session
-    while payer.state.created.role == "delegate" and payer.state.created.parent:
-        payer = session.runtime.sessions.load(payer.state.created.parent)
+    for payer in list(children.lineage(session))[1:]:
         payer.record(Charged(session.id, usage, cost_usd or 0))
     return cost_usd

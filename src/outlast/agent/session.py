@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import hashlib
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from outlast.workspace.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
+
+CLOCK_CHECK_S = 30  # the loop's own clock stands still while a laptop sleeps
 
 
 class Session:
@@ -124,16 +127,22 @@ class Session:
                 met.set_result(None)
         self.runtime.sessions.touch(self)
 
-    async def until(self, condition: Callable[[], object]) -> None:
-        """Wait, without polling, for something that this session's events will make true."""
-        if condition():
-            return
-        waiter = (condition, asyncio.get_running_loop().create_future())
-        self._waiters.append(waiter)
-        try:
-            await waiter[1]
-        finally:
-            self._waiters.remove(waiter)
+    async def until(self, condition: Callable[[], object], deadline: float | None = None) -> bool:
+        """Wait for what this session's events will make true. False if the deadline comes first.
+
+        The deadline is on the wall clock, so that it means the same to the next host.
+        """
+        while not condition():
+            left_s = None if deadline is None else min(deadline - time.time(), CLOCK_CHECK_S)
+            if left_s is not None and left_s <= 0:
+                return False
+            waiter = (condition, asyncio.get_running_loop().create_future())
+            self._waiters.append(waiter)
+            try:
+                await asyncio.wait([waiter[1]], timeout=left_s)
+            finally:
+                self._waiters.remove(waiter)
+        return True
 
     def notify(self, text: str, *, wake: bool = True) -> Queued:
         """Tell the model, once, before its next request. `wake` starts a turn if it is idle."""

@@ -107,6 +107,9 @@ class Sessions:
         self._stale.add(session.id)
         self._runtime.status_changed(session.id)
         loop.supervise(session)
+        created = session.state.created
+        if created.role == "delegate" and (parent := self.get(created.parent or "")):
+            self.touch(parent)  # its status shows what its delegates need
 
     async def unload_idle(self) -> None:
         before = time.time() - UNLOAD_AFTER_S
@@ -164,12 +167,12 @@ class Sessions:
         for info in reversed(mine):
             if info.identity == disk.identity(root) and not os.path.exists(info.workspace):
                 raise NotFound(
-                    f"The session {info.name} worked in {info.workspace}, which seems to have moved "
-                    f"here. To relink it, run: outlast resume {info.name} --relink"
+                    f"The session {info.name} worked in {info.workspace}, which seems to have "
+                    f"moved here. To relink it, run: outlast resume {info.name} --relink"
                 )
         raise NotFound(
-            f"No session has worked in {root}. Leave out --continue to start one. If this folder was "
-            "moved, find its session with `outlast ls` and run `outlast resume NAME --relink` here."
+            f"No session has worked in {root}. Leave out --continue to start one. If this folder "
+            "was moved, find its session in `outlast ls` and run `outlast resume S --relink` here."
         )
 
     def named_in(self, project: str) -> dict[str, str]:

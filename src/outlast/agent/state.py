@@ -6,8 +6,10 @@ from msgspec import Struct, field
 
 from outlast.agent import context
 from outlast.journal import events as e
+from outlast.journal.events.mail import MailDismissed, Mailed
 from outlast.journal.events.workspace import Changed
 from outlast.messages import AssistantMessage, Message, ToolCall, ToolMessage, Usage
+from outlast.team.mailbox import Mailbox
 
 Step = Literal["calls", "close", "wind_up", "compact", "ask"]
 
@@ -41,13 +43,14 @@ class SessionState:
         self.context: list[Message] = []
         self.epoch = 0  # changes whenever the context does other than by growing
         self.inbox: dict[int, e.Queued] = {}
-        self.unanswered: dict[str, e.Queued] = {}  # each peer's last delivered mail
+        self.mailbox = Mailbox()
         self.calls: dict[str, PendingCall] = {}
         self.approvals: dict[str, e.Asked] = {}
         self.running: dict[str, e.Started] = {}
         self.jobs: dict[str, Job] = {}
         self.seen: dict[str, str] = {}
         self.changed_files: list[str] = []
+        self.conflicts: list[str] = []
         self.hold: e.Held | None = None
         self.in_turn = False
         self.interrupting = False
@@ -134,6 +137,8 @@ class SessionState:
 
     def _close(self, result: e.Result) -> None:
         del self.calls[result.call]
+        if result.detail and (path := result.detail.get("conflict")):
+            self.conflicts = list(dict.fromkeys([path, *self.conflicts]))[:RECENT_FILES]
         if result.seen:
             self.seen.update(result.seen)
         if self.approvals:
@@ -151,6 +156,7 @@ class SessionState:
                 self._take_reply(event)
             case e.Queued():
                 self.inbox[event.seq] = event
+                self.mailbox.apply(event)
                 if not self.task and event.sender != "runtime":
                     self.task = event.text
             case e.Delivered():
@@ -194,9 +200,9 @@ class SessionState:
                 self.contradiction = f"Event {receipt.seq} delivers a message that is not queued."
                 return
             if mail.sender == "user":
-                self.request, self.chain = mail.text, 0
+                self.request, self.chain, self.conflicts = mail.text, 0, []
             elif mail.sender == "peer":
-                self.unanswered[mail.from_session] = mail
+                self.mailbox.unanswered[mail.from_session] = mail
                 self.request = self.request or mail.text
             self.chain = max(self.chain, mail.chain)
             if self.has_model:
@@ -244,7 +250,10 @@ class SessionState:
                 asked = self.approvals.pop(event.id, None)
                 if asked and asked.call in self.calls:
                     self.calls[asked.call].decisions[event.id] = event
+            case Mailed() | MailDismissed():
+                self.mailbox.apply(event)
             case Changed():
+                self.conflicts = [path for path in self.conflicts if path not in event.paths]
                 recent = dict.fromkeys([*event.paths, *self.changed_files])
                 self.changed_files = list(recent)[:RECENT_FILES]
             case e.Started():

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from outlast.agent import compaction
 from outlast.agent.state import SessionState
 from outlast.display import describe_call, one_line
+from outlast.journal.events import Asked, Parked
 from outlast.journal.summary import SessionInfo, State
+from outlast.team import children
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -23,7 +25,10 @@ def is_live(state: SessionState) -> bool:
 
 def summarize(session: Session) -> SessionInfo:
     state, settings, created = session.state, session.settings, session.state.created
-    word, detail = _state_of(session)
+    family = [state, *(child.state for child in children.delegates_of(session))]
+    approvals = [asked for member in family for asked in member.approvals.values()]
+    parked = [call for member in family for call in member.parked]
+    word, detail = _state_of(session, approvals, parked)
     last_turn, last_call = state.last_turn, state.last_call
     return SessionInfo(
         id=session.id,
@@ -51,8 +56,10 @@ def summarize(session: Session) -> SessionInfo:
         context_tokens=state.measured_tokens,
         context_window=compaction.known_window(session),
         queued=len(state.inbox),
-        approvals=list(state.approvals.values()),
-        parked=state.parked,
+        unread=state.mailbox.unread,
+        conflicts=state.conflicts,
+        approvals=approvals,
+        parked=parked,
         running=list(state.running.values()),
         created=created.time,
         updated=state.updated,
@@ -60,7 +67,7 @@ def summarize(session: Session) -> SessionInfo:
     )
 
 
-def _state_of(session: Session) -> tuple[State, str]:
+def _state_of(session: Session, approvals: list[Asked], parked: list[Parked]) -> tuple[State, str]:
     state, runtime = session.state, session.runtime
     step = state.next_step()
     if state.contradiction:
@@ -71,12 +78,12 @@ def _state_of(session: Session) -> tuple[State, str]:
         return "working", "stopping"
     if state.hold:
         return state.hold.hold, state.hold.reason
-    if parked := state.parked:
+    if parked:
         return "parked", f"nobody can tell whether a {parked[0].tool} call took effect"
     if step is None:
         return "idle", ""
     if not runtime.running:
         return "waiting", f"for `outlast resume {session.name}`"
-    for asked in state.approvals.values():
+    for asked in approvals:
         return "waiting", f"for approval of {asked.kind} {one_line(asked.subject)}"
     return ("waiting", f"for {session.waits[-1]}") if session.waits else ("working", "")

@@ -105,6 +105,8 @@ def _notes(info: Json, state: str) -> Iterator[str]:
         yield info["last_action"]
     elif state == "failed":
         yield info["answer"]
+    if info["unread"]:
+        yield f"wrote to you (`outlast mail`): {info['unread'][-1]['text']}"
     if info["queued"] and state not in ("working", "idle"):
         yield f"{info['queued']} queued"
     if info["changed_files"] and state in ("working", "waiting"):

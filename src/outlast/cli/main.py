@@ -33,7 +33,8 @@ GROUPS = {
         "web": ("web", "watch, review and steer every session in a browser"),
     },
     "Steer": {
-        "send": ("steering", "send a session a message"),
+        "send": ("mail", "send a session a message"),
+        "mail": ("mail", "read mail from sessions, or see how far yours got"),
         "approve": ("steering", "allow what a session asks for"),
         "deny": ("steering", "refuse what a session asks for"),
         "resolve": ("steering", "say what became of a parked call"),

@@ -8,6 +8,7 @@ from outlast.cli.colour import Painter
 from outlast.cli.options import print_json
 from outlast.cli.transcript import Transcript
 from outlast.client.connection import Connection
+from outlast.client.turns import follow_turn
 from outlast.display import inert, literal
 from outlast.errors import NotFound
 
@@ -26,6 +27,15 @@ def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def follow_message(connection: Connection, sent: Json, *, as_json: bool) -> int:
+    """Follow the turn that takes in a message, given the answer to the request that sent it."""
+    after, message = sent["after"], sent["message"]
+    items = follow_turn(
+        connection, sent["session"]["id"], after=after, since=after, message=message
+    )
+    return Progress(connection, as_json=as_json, own_message=message).follow(items)
+
+
 class Progress:
     def __init__(self, connection: Connection, *, as_json: bool, own_message: int | None) -> None:
         self.connection, self.as_json = connection, as_json
@@ -39,7 +49,8 @@ class Progress:
         self._asked: set[int] = set()
 
     def follow(self, items: Iterable[tuple[str, Any]]) -> int:
-        kind, content = "", dict[str, Any]()
+        kind = ""
+        content: Any = None
         for kind, content in items:
             if kind == "event":
                 self._show_event(content)

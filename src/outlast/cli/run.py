@@ -59,21 +59,19 @@ def run_run(args: argparse.Namespace) -> int:
 
 
 def _report(connection: Connection, started: dict[str, Any], args: argparse.Namespace) -> int:
-    from outlast.cli.progress import Progress
-    from outlast.client.turns import follow_turn
+    from outlast.cli.colour import Painter
+    from outlast.cli.progress import follow_message
     from outlast.sandbox.notices import notice
 
-    info, after, message = started["session"], started["after"], started["message"]
-    progress = Progress(connection, as_json=args.json, own_message=message)
-    progress.say(f"{info['name']} · {info['model']} · {info['sandbox']} ({info['backend']})")
+    info, paint = started["session"], Painter(sys.stderr)
+    confinement = "" if info["sandbox"] == "off" else f" · {info['sandbox']} ({info['backend']})"
+    print(paint("dim", f"{info['name']} · {info['model']}{confinement}"), file=sys.stderr)
     if warning := notice(info["backend"]):
-        progress.say(warning, "yellow")
+        print(paint("yellow", warning), file=sys.stderr)
     if args.detach:
         options.print_json(info) if args.json else print(info["id"])
         return 0
-    return progress.follow(
-        follow_turn(connection, info["id"], after=after, since=after, message=message)
-    )
+    return follow_message(connection, started, as_json=args.json)
 
 
 def define_wait(parser: argparse.ArgumentParser) -> None:

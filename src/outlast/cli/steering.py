@@ -28,29 +28,6 @@ def _report(args: argparse.Namespace, info: dict[str, Any], text: str = "") -> i
     return 0
 
 
-def define_send(parser: argparse.ArgumentParser) -> None:
-    _plain(parser)
-    parser.add_argument("text", nargs="*", metavar="TEXT", help="joined by what is piped in")
-    parser.add_argument("--id", help="send once, however often this is run with the same id")
-
-
-def run_send(args: argparse.Namespace) -> int:
-    """Send a session a message. One at work reads it before its next step; an idle one wakes.
-
-    outlast send docs "leave the changelog alone"
-    """
-    text = options.text_with_input(args.text)
-    request_id = args.id and f"send:{args.id}"
-    with Connection() as connection:
-        sent = connection.call(
-            "mail.send", request_id=request_id, session=args.session, text=text, env=environment()
-        )
-    info = sent["session"]
-    held = info["state"] not in ("working", "waiting", "idle")
-    until = f" It is {info['state']}, and reads this when it goes on." if held else ""
-    return _report(args, info | {"message": sent["message"]}, f"Queued for {info['name']}.{until}")
-
-
 def define_deny(parser: argparse.ArgumentParser) -> None:
     _plain(parser)
     parser.add_argument("approval", nargs="?", metavar="ID", help="needed if several are pending")

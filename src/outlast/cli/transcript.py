@@ -37,10 +37,10 @@ class Transcript:
                 self._announced.pop(event["call"], None)
                 yield from self._result(event)
             case "queued":
-                sender = {"user": "you", "runtime": "notice"}.get(event["sender"])
-                label = sender or f"mail from {event.get('from_name', '')}"
+                sender = "notice" if event["sender"] == "runtime" else "you"
+                label = f"mail from {event['from_name']}" if "from_name" in event else sender
                 yield paint(
-                    "bold" if sender == "you" else "cyan", f"{label}> {inert(event['text'])}"
+                    "bold" if label == "you" else "cyan", f"{label}> {inert(event['text'])}"
                 )
             case _:
                 if remark := remark_on(event):
@@ -110,6 +110,8 @@ def remark_on(event: Json) -> tuple[str, str] | None:
             return "yellow", f"Images were removed: {inert(event['reason'])}"
         case "inherited":
             return "dim", f"Forked from {event['source']} with {len(event['messages'])} messages."
+        case "mailed" if event["to"] == "user":
+            return "yellow", f"To you: {inert(event['text'])}"
         case "noted":
             return "yellow", inert(event["text"])
         case "started":

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def call_with_keys(connection: Connection, method: str, /, **params: Any) -> Any:
-    """The keyring is slow to load and may prompt, so it is asked only after the host has refused."""
+    """The keyring is slow to load and may prompt, so it is asked only after a refusal."""
     env = params.pop("env", None) or environment()
     try:
         return connection.call(method, env=env, **params)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
 
 
-class Choices(Params):
+class Choices(Params, kw_only=True):
     env: dict[str, str]
     model: str | None = None
     sandbox: SandboxMode | None = None

@@ -108,7 +108,8 @@ class Peer(asyncio.Protocol):
         elif self.protocol != PROTOCOL_VERSION and not request.method.startswith("host."):
             message = (
                 f"The running host is Outlast {__version__}, which speaks protocol "
-                f"{PROTOCOL_VERSION}; this client speaks {self.protocol}. Run `outlast host refresh`."
+                f"{PROTOCOL_VERSION}; this client speaks {self.protocol}. "
+                "Run `outlast host refresh`."
             )
             self.fail(request, HostUnavailable(message))
         else:
@@ -165,7 +166,7 @@ class Requests:
             peer.fail(request, OutlastError(f"{error!r}. The details are in {host.home.host_log}."))
 
     async def _once(self, peer: Peer, request: Request, method: methods.Method) -> object:
-        """A change's events and its answer share a transaction, so a retry finds both or neither."""
+        """A change and its answer share a transaction, so a retry finds both or neither."""
         journal, name = self._host.journal, str(request.id)
         if not isinstance(request.id, str) or not 0 < len(name) <= 200:
             raise UsageError("A request that changes something needs a unique string as its id.")

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from outlast.journal.events import Asked, Parked, Role, SandboxMode, Started, TurnOutcome
+from outlast.journal.events.mail import Mailed
 from outlast.messages import Usage
 
 State = Literal[
@@ -38,7 +39,9 @@ class SessionInfo(Struct, kw_only=True):
     context_tokens: int
     context_window: int | None
     queued: int
-    approvals: list[Asked]
+    unread: list[Mailed]  # its mail to the user
+    conflicts: list[str]  # paths whose last write met somebody else's change
+    approvals: list[Asked]  # these two include its delegates'
     parked: list[Parked]
     running: list[Started]
     created: float

@@ -1,4 +1,4 @@
-"""What every tool that runs a command shares: starting it, adopting it, and telling how it ended."""
+"""What the tools that run commands share: starting one, adopting it, telling how it ended."""
 
 from __future__ import annotations
 
@@ -170,8 +170,8 @@ def _lost(call: Call, label: str) -> str:
     output = spool.summarize(call.session.home, call.key, 2_000, 30).text.strip()
     printed = f"Its output until then:\n{output}" if output else "No output of it was recorded."
     return (
-        f"The command `{label[:500]}` was started, but it is gone and left no exit record, as after "
-        f"a power cut or a kill of its wrapper. {printed}"
+        f"The command `{label[:500]}` was started, but it is gone and left no exit record, as "
+        f"after a power cut or a kill of its wrapper. {printed}"
     )
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from outlast.agent import watches
 from outlast.display import one_line
 from outlast.errors import OutlastError, ToolError
 from outlast.journal.events import Ended, JobRead, Kind, Started
@@ -33,6 +33,7 @@ class JobArguments(Arguments):
 class JobPlan(Struct):
     action: Action
     id: str
+    awaits: str | None  # see `watches.awaited`
     deadline: float
 
 
@@ -44,7 +45,7 @@ class Job(Tool[JobArguments, JobPlan]):
     kind = "wait"
 
     def kind_of(self, plan: JobPlan) -> Kind:
-        return "read" if plan.action in ("list", "read") else "wait"
+        return "wait" if plan.awaits else "read"
 
     async def prepare(self, call: Call, args: JobArguments) -> JobPlan:
         jobs = call.session.state.jobs
@@ -52,7 +53,8 @@ class Job(Tool[JobArguments, JobPlan]):
         if args.action != "list" and name not in jobs:
             known = ", ".join(list(jobs)[-20:]) or "none yet; start one with shell(background)"
             raise ToolError(f"There is no job {args.id!r}. Your jobs: {known}.")
-        return JobPlan(args.action, name, time.time() + (args.timeout or DEFAULT_WAIT_S))
+        awaits = name if args.action in ("wait", "kill") else None
+        return JobPlan(args.action, name, awaits, time.time() + (args.timeout or DEFAULT_WAIT_S))
 
     async def perform(self, call: Call, plan: JobPlan) -> Outcome:
         session = call.session
@@ -61,13 +63,17 @@ class Job(Tool[JobArguments, JobPlan]):
         job = session.state.jobs[plan.id]
         if plan.action == "kill" and job.ended is None:
             await end(session, job.started)
-        if plan.action != "read":
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(plan.deadline - time.time()):
-                    await session.until(lambda: job.ended)
-        output = _new_output(session, plan.id, LIMIT_BYTES, LIMIT_LINES) or "(no new output)"
-        state = job.ended.summary if job.ended else "Still running"
-        return Outcome(f"{output}\n[{state}]", exit_code=job.ended and job.ended.exit_code)
+        if plan.awaits:
+            with session.waiting(f"job {plan.id}"):
+                await watches.await_end(session, plan.id, plan.deadline)
+        return report(session, plan.id)
+
+
+def report(session: Session, name: str) -> Outcome:
+    output = _new_output(session, name, LIMIT_BYTES, LIMIT_LINES) or "(no new output)"
+    ended = session.state.jobs[name].ended
+    state = ended.summary if ended else "Still running"
+    return Outcome(f"{output}\n[{state}]", exit_code=ended and ended.exit_code)
 
 
 async def _listing(session: Session) -> str:
@@ -108,24 +114,15 @@ async def watch(session: Session, started: Started) -> None:
         summary, code = "Lost, with no exit record: it may not have finished its work", None
     else:
         summary, code = commands.describe_exit(ending), commands.exit_code(ending)
-    commands.drop_once_stored(session, process, keep_output=True)
-    session.record(Ended(started.id, summary, code))
-    if not _is_awaited(session, started.id):
+
+    def notice() -> str:
         output = _new_output(session, started.id, NOTICE_BYTES, NOTICE_LINES)
-        text = f"Job {started.id} ({one_line(started.label)}) ended. {summary}.\n{output}\n{note}"
-        by_itself = not started.detail["leftovers"] and not (ending and ending.ended)
-        session.notify(text.strip(), wake=by_itself)
+        title = f"Job {started.id} ({one_line(started.label)}) ended. {summary}."
+        return "\n".join(filter(None, (title, output, note)))
 
-
-def _is_awaited(session: Session, name: str) -> bool:
-    """Whether a call in flight will carry the news, so that no notice should."""
-    return not session.state.interrupting and any(
-        (intent := call.intent)
-        and intent.tool == "job"
-        and intent.kind == "wait"
-        and intent.plan["id"] == name
-        for call in session.state.calls.values()
-    )
+    by_itself = not started.detail["leftovers"] and not (ending and ending.ended)
+    commands.drop_once_stored(session, process, keep_output=True)
+    watches.finish(session, Ended(started.id, summary, code), notice, wake=by_itself)
 
 
 async def end(session: Session, started: Started) -> None:

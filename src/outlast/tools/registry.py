@@ -12,7 +12,19 @@ from outlast.tools.base import Tool
 if TYPE_CHECKING:
     from outlast.agent.session import Session
 
-FOR_MODELS = ("read", "write", "edit", "search", "shell", "job")
+FOR_MODELS = (
+    "read",
+    "write",
+    "edit",
+    "search",
+    "shell",
+    "check",
+    "job",
+    "send",
+    "team",
+    "delegate",
+    "spawn",
+)
 BUILT_IN = (*FOR_MODELS, "exec")
 _NOT_FOR_GUESTS = ("delegate", "spawn")  # a guest has no model for a child to inherit
 
@@ -36,5 +48,7 @@ async def tools_of(session: Session) -> dict[str, Tool[Any, Any]]:
             tools = [_load(name) for name in FOR_MODELS if name not in _NOT_FOR_GUESTS]
         else:
             tools = [*map(_load, FOR_MODELS), *await extensions.load_tools(session)]
+        if role == "delegate":  # a peer would outlive the bounds that it was given
+            tools.remove(_load("spawn"))
         session.tools = {t.name: t for t in tools if allowed is None or t.name in allowed}
     return session.tools

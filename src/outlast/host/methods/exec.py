@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 1024 * 1024
 
 
-class Start(Choices):
+class Start(Choices, kw_only=True):
     workspace: str
     argv: Annotated[list[str], msgspec.Meta(min_length=1)]
     key: Annotated[str, msgspec.Meta(min_length=1, max_length=500)] | None = None
@@ -64,8 +64,8 @@ def _earlier(host: Host, key: str | None, arguments: ExecArguments) -> str | Non
         first = msgspec.json.decode(called.request.arguments, type=ExecArguments)
         if (first.argv, first.stdin) != (arguments.argv, arguments.stdin):
             raise Conflict(
-                f"That key was used here for another command or input ({' '.join(first.argv)[:200]}). "
-                "Use a new key."
+                "That key was used here for another command or input "
+                f"({' '.join(first.argv)[:200]}). Use a new key."
             )
         return created.session
     return None

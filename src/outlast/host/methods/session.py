@@ -13,7 +13,6 @@ from outlast.errors import UsageError
 from outlast.host import opening
 from outlast.host.methods import SessionParams, change, repeatable
 from outlast.host.opening import Choices
-from outlast.journal.events import Queued
 from outlast.messages import Image
 from outlast.system import disk
 from outlast.team import mail
@@ -22,8 +21,8 @@ if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
 
 
-class Start(Choices):
-    """A new session; or `session`; or the `latest` here; or, with `reuse`, the one called `name`."""
+class Start(Choices, kw_only=True):
+    """A new session, unless `session`, `latest` or `reuse` finds an earlier one."""
 
     workspace: str
     task: str = ""
@@ -37,7 +36,7 @@ class Start(Choices):
     role: Literal["agent", "guest"] = "agent"
 
 
-class Reopen(Choices):
+class Reopen(Choices, kw_only=True):
     session: str
     relink: str | None = None
 
@@ -46,7 +45,7 @@ class Supply(SessionParams):
     env: dict[str, str]
 
 
-class Fork(Choices):
+class Fork(Choices, kw_only=True):
     session: str
     step: Annotated[int, Meta(ge=1)] | None = None
     name: str | None = None
@@ -74,8 +73,8 @@ async def start(host: Host, params: Start) -> object:
     else:
         session, after = await _create(host, params), 0
     message = None
-    if params.task or params.images:
-        message = session.record(Queued("user", session.redact(params.task), params.images)).seq
+    if params.task.strip() or params.images:
+        message = mail.from_user(session, params.task, params.images).seq
     return {"session": host.sessions.info(session.id), "after": after, "message": message}
 
 

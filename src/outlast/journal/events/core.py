@@ -71,6 +71,8 @@ class Queued(Event):
     from_session: str = ""
     from_name: str = ""
     chain: int = 0  # wake-ups between sessions since a person last spoke
+    answers: int = 0  # the recipient's last message that the sender had read
+    awaited: bool = False  # the sender sleeps until the reply
 
 
 class Delivered(Event):

@@ -1,0 +1,111 @@
+"""Makes a delegate or a peer. Neither ever has more rights, or more to spend, than its parent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from outlast.errors import ToolError
+from outlast.journal.events import Event, Queued, Settings
+from outlast.messages import Usage
+from outlast.models import prices
+from outlast.models.providers import resolve_endpoint
+from outlast.team import mail
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+ChildRole = Literal["delegate", "peer"]
+
+
+def lineage(session: Session) -> Iterator[Session]:
+    """The session, and those that delegated its work, nearest first."""
+    yield session
+    while session.state.created.role == "delegate" and session.state.created.parent:
+        session = session.runtime.sessions.load(session.state.created.parent)
+        yield session
+
+
+def delegates_of(session: Session) -> Iterator[Session]:
+    """Those at work for it now, and theirs."""
+    for started in session.state.running.values():
+        if started.kind == "delegate":
+            child = session.runtime.sessions.load(started.detail["session"])
+            yield child
+            yield from delegates_of(child)
+
+
+def check_room(parent: Session, role: ChildRole) -> None:
+    limits, sessions = parent.config.team, parent.runtime.sessions
+    depth, ancestor = 1, parent.state.created.parent
+    while ancestor:
+        depth, ancestor = depth + 1, sessions.info(ancestor).parent
+    if depth > limits.max_depth:
+        raise ToolError(f"Children nest {limits.max_depth} deep at most. Do this yourself.")
+    alive = sum(
+        info.parent == parent.id and info.role == role and info.state not in ("stopped", "archived")
+        for info in sessions.all()
+    )
+    if alive >= limits.max_children:
+        raise ToolError(
+            f"You have {alive} {role}s, which is the limit (team.max_children). "
+            "Wait for one, or stop one with team(stop)."
+        )
+
+
+async def settings_for(
+    parent: Session, model: str, tools: list[str] | None, most_steps: int | None
+) -> Settings:
+    state, settings = parent.state, parent.settings
+    assert parent.tools is not None and settings.endpoint is not None
+    if unknown := set(tools or ()) - parent.tools.keys():
+        raise ToolError(
+            f"You have no tool {unknown.pop()!r}. Choose from: {', '.join(parent.tools)}."
+        )
+    endpoint = settings.endpoint
+    if model and model != endpoint.model:
+        endpoint = resolve_endpoint(model, parent.env | parent.secrets, parent.config)
+    steps_left = settings.step_limit and max(settings.step_limit - state.steps, 1)
+    usd_left = settings.cost_limit_usd and max(
+        settings.cost_limit_usd - (state.cost_usd or 0), 1e-9
+    )
+    if usd_left:
+        await prices.prepare(endpoint)
+        if prices.cost_usd(endpoint, Usage(1, 1)) is None:
+            raise ToolError(f"{model} has no known price, and your cost is limited. Use another.")
+    return replace(
+        settings,
+        endpoint=endpoint,
+        tools=settings.tools if tools is None else tuple(tools),
+        step_limit=min(filter(None, (steps_left, most_steps)), default=None),
+        cost_limit_usd=usd_left,
+    )
+
+
+def create(
+    parent: Session,
+    name: str,
+    role: ChildRole,
+    settings: Settings,
+    task: str,
+    context: Event | None = None,
+) -> Session:
+    """Records the child and its task, with no `await`: they are stored with the parent's call."""
+    if not task.strip():
+        raise ToolError("The task is empty. Say all that it needs to know.")
+    mail.check_size(task)
+    check_room(parent, role)
+    chain = mail.next_in_chain(parent)
+    origin = parent.state.created.origin
+    if settings.workspace != parent.root:
+        origin = parent.root
+    child = parent.runtime.sessions.create(
+        name, role, settings, parent.env, parent.secrets, parent=parent.id, origin=origin
+    )
+    child.attended = parent.attended
+    if context:
+        child.record(context)
+    child.record(Queued("user", task, from_session=parent.id, from_name=parent.name, chain=chain))
+    return child

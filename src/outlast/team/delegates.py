@@ -1,0 +1,79 @@
+"""A delegate, as its parent's watch: it ends with the child's answer, reported once."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from outlast.agent import control, watches
+from outlast.agent.context import clip
+from outlast.display import one_line
+from outlast.journal.events import Ended, Started
+from outlast.team import children
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+DEFAULT_TIMEOUT_S = 1_800
+LONGEST_TIMEOUT_S = 4 * 3_600
+MOST_STEPS = 300
+ANSWER_CHARS = 30_000
+
+
+def start(parent: Session, child: Session, task: str, timeout_s: float | None = None) -> Started:
+    timeout_s = min(timeout_s or DEFAULT_TIMEOUT_S, LONGEST_TIMEOUT_S)
+    detail = {"session": child.id, "deadline": time.time() + timeout_s}
+    return parent.record(Started(f"@{child.name}", "delegate", one_line(task), detail))
+
+
+def recall(parent: Session, child: Session, question: str) -> None:
+    """Mail from its parent sets a finished delegate to work again."""
+    created = child.state.created
+    finished = child.state.hold and child.state.hold.hold == "stopped"
+    if finished and (created.role, created.parent) == ("delegate", parent.id):
+        if f"@{child.name}" not in parent.state.running:
+            control.resume(child, retry=False)
+            start(parent, child, question)
+
+
+def _is_over(child: Session) -> bool:
+    state = child.state
+    if state.hold:
+        return state.hold.hold != "suspended"
+    expecting = any(each.kind in ("delegate", "timer") for each in state.running.values())
+    return not (state.mid_turn or state.next_step() or expecting)
+
+
+async def watch(parent: Session, started: Started) -> None:
+    child = parent.runtime.sessions.load(started.detail["session"])
+    state = child.state
+    over = await child.until(lambda: _is_over(child), started.detail["deadline"])
+    if not state.ended:
+        reason = "ran out of time" if not over else state.hold.reason if state.hold else "finished"
+        control.hold(child, "stopped", reason)
+    await control.halted(child)
+    reason = state.hold.reason if state.hold else ""
+    done = reason == "finished" and state.last_turn and state.last_turn.outcome == "done"
+    report = _report(child, reason)
+    ended = Ended(started.id, report, 0 if done else 1)
+    watches.finish(parent, ended, lambda: report, wake=reason != control.RECLAIMED)
+
+
+def _report(child: Session, reason: str) -> str:
+    state = child.state
+    turn = state.last_turn
+    if reason != "finished" or turn is None:
+        text = f"Delegate {child.name} was stopped after {state.steps} steps: {reason or 'by the user'}"
+    else:
+        verb = "finished" if turn.outcome == "done" else f"ended ({turn.outcome})"
+        text = f"Delegate {child.name} {verb}:\n{clip(turn.text, ANSWER_CHARS)}"
+    if state.changed_files:
+        text += f"\nIt changed, most recently: {', '.join(state.changed_files)}"
+    _, parent, *_ = children.lineage(child)
+    if child.root != parent.root:
+        text += f"\nIts work is in {child.root}. The user can run `outlast merge {child.name}`."
+    return text
+
+
+async def end(parent: Session, started: Started) -> None:
+    control.reclaim(parent, started)
