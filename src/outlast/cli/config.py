@@ -125,6 +125,7 @@ def _key(home: Home, _: str, args: argparse.Namespace) -> None:
     except (EOFError, UnicodeDecodeError):
         key = ""
     keys.store_key(variable, base_url, key)
+    keys.require_key(home, args.name, os.environ)
     print(f"Stored. It is used for {base_url} whenever {variable} is not set.")
 
 

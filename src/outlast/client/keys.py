@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from outlast.errors import UsageError
+from outlast.errors import MissingKey, UsageError
 from outlast.home import Home
 
 _SERVICE = "outlast"
@@ -22,6 +22,20 @@ def key_place(home: Home, provider: str, env: Mapping[str, str]) -> tuple[str, s
     if not (variable := own.key_variable or (preset and preset.key_variable)):
         raise UsageError(f"{name} takes no key. To give it one, set providers.{name}.key_variable.")
     return variable, resolve_endpoint(f"{name}:any", {**env, variable: "any"}, config).base_url
+
+
+def require_key(home: Home, provider: str, env: Mapping[str, str]) -> None:
+    """The keyring is asked only for a key that is required, so make an optional one so."""
+    from outlast.config import editing, load_config
+    from outlast.models.providers import PRESETS, resolve_endpoint
+
+    variable, name = key_place(home, provider, env)[0], provider.partition(":")[0]
+    try:
+        resolve_endpoint(f"{name}:any", {**env, variable: ""}, load_config(home, None))
+    except MissingKey:
+        return
+    setting = ("providers", PRESETS[name.lower()].name, "key_variable")
+    editing.change(home.config, setting, variable, project=False)
 
 
 def require_keyring(variable: str) -> None:

@@ -26,6 +26,7 @@ class BadSetting(UsageError):
 
 def parse(text: str, path: str) -> dict[str, Any]:
     """The checked contents of a configuration file."""
+    text = re.sub(r"\r\n?", "\n", text)
     try:
         table = tomllib.loads(text)
         check(table)
@@ -49,6 +50,8 @@ def check(value: object, key: Key = ()) -> None:
         # What stands where a variable's name belongs may well be the key itself.
         shown = "" if "variable" in describe(kind) else f", not {_show(value)}"
         advice = _suggest(str(value), kind.values) if isinstance(kind, inspect.LiteralType) else ""
+        if isinstance(value, str) and value.replace(".", "").isdecimal() and _fits(1, kind):
+            advice = " Write it without quotes or separators."
         raise BadSetting(f"{spell(key)} must be {describe(kind)}{shown}.{advice}", key)
 
 
@@ -183,6 +186,8 @@ def _syntax_message(error: str, text: str, path: str) -> str:
     line = lines[number - 1]
     if re.search("[“”‘’]", line):
         advice = ' Replace the curly quotes with plain ones (").'
+    elif line.startswith("```"):
+        advice = " Remove the lines of backquotes."
     elif "\\" in line:
         advice = " Put a path with backslashes in single quotes."
     elif odd := re.search(r"[^\t\r -~]", line):

@@ -56,3 +56,4 @@ async def end_servers(session: Session, only: str | None = None) -> None:
     for name, launch in {event.name: event.launch for event in launched}.items():
         if only in (None, name):
             await session.runtime.keeper.end(launch)
+            session.runtime.keeper.drop(launch)

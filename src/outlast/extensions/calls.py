@@ -16,7 +16,7 @@ from outlast.faults import fault_point
 from outlast.journal.events import Kind
 from outlast.journal.events.extensions import Offer
 from outlast.messages import ToolSpec
-from outlast.tools.base import Call, Evidence, Outcome, Tool
+from outlast.tools.base import Call, Evidence, Outcome, Tool, Unknowable
 
 _MAYBE = "It may or may not have taken effect: check before you repeat it."
 
@@ -67,7 +67,7 @@ class McpTool(Tool[dict[str, Any], Sent]):
         secrets = self.server.secrets
         timeout_s = self.offer.timeout_s or self.server.source.grants.timeout_s
         params = {"name": self.offer.name, "arguments": self.parse(call.pending.request.arguments)}
-        session.workspace.job_started(session.id, plan.request)
+        session.workspace.job_started(session.id, plan.request, self.name)
         try:
             fault_point("extensions.call.before")
             async with asyncio.timeout(timeout_s):
@@ -108,6 +108,11 @@ class McpTool(Tool[dict[str, Any], Sent]):
     async def _after_death(self, call: Call, plan: Sent, launch: str) -> Outcome:
         exit = await call.session.runtime.keeper.wait(launch)
         what = f"{self.server.source.label} {how_it_ended(exit)} during the call."
+        if exit is None or exit.ended:  # it went with the keeper, which is a crash of Outlast's
+            if self.kind != "repeatable" or call.action == "repeat":
+                raise Unknowable(what)
+            call.action, call.prepared = "repeat", None
+            return await self.perform(call, plan)
         return Outcome(f"{what} {_MAYBE}{self.server.last_words(launch)}", failed=True)
 
 

@@ -24,6 +24,15 @@ _TRANSPORTS: dict[str, Transport] = {
     "streamablehttp": "http",
     "sse": "sse",
 }
+# Other tools add keys of their own, so unknown ones pass. These would lose something quietly.
+_MISSPELLINGS = {
+    "arg": "args",
+    "arguments": "args",
+    "environment": "env",
+    "envs": "env",
+    "header": "headers",
+    "disable": "disabled",
+}
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = _STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _TRAILING_COMMA = _STRING + r"|,(?=\s*+[}\]])"
@@ -95,6 +104,8 @@ def _read(path: str, _: Stamp) -> tuple[dict[str, Definition], list[str]]:
 
 def _parse(text: str, path: str) -> Any:
     def blank(match: re.Match[str]) -> str:
+        if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
+            raise UsageError(f"{path} has a comment that is never closed. End it with */.")
         return match[1] or "\n" * match[0].count("\n")
 
     # Editors allow comments and trailing commas here. Lines keep their numbers.
@@ -136,6 +147,8 @@ def _definition(entry: Any) -> Definition | None:
     fields = _by_plain_name(entry)
     if _switch(fields, "disabled", False) or not _switch(fields, "enabled", True):
         return None
+    for name in fields.keys() & _MISSPELLINGS.keys():
+        raise ValueError(f'"{name}" is not read; write "{_MISSPELLINGS[name]}"')
     if "envfile" in fields:
         raise ValueError('"envFile" is not read; give its variables as "env": {"A": "${A}"}')
     command = _text(fields.get("command", ""), "command").strip()

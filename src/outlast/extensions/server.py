@@ -77,7 +77,9 @@ class Server:
 
     def last_words(self, launch_id: str) -> str:
         """The end of what it wrote to stderr, to add to a message."""
-        output = spool.summarize(self.session.home, launch_id, _LOG_BYTES, _LOG_LINES).text.strip()
+        output = spool.summarize(
+            self.session.home, launch_id, _LOG_BYTES, _LOG_LINES, stream="err"
+        ).text.strip()
         return f" It printed:\n{output}" if output else ""
 
     async def _start(self) -> Channel:

@@ -13,6 +13,7 @@ from outlast.extensions.channel import Closed
 from outlast.extensions.definitions import Declared
 from outlast.extensions.server import Server
 from outlast.extensions.sources import OWN_TOOLS, Source, digest_of
+from outlast.journal.events import Noted
 from outlast.tools.base import Tool
 from outlast.tools.registry import BUILT_IN
 
@@ -134,4 +135,4 @@ class Toolset:
         for problem in problems:
             if problem not in self._told:
                 self._told.add(problem)
-                self.session.show("notice", problem)
+                self.session.record(Noted(self.session.redact(problem)))
