@@ -59,6 +59,11 @@ async def prepare(endpoint: Endpoint) -> None:
         await asyncio.shield(lookup)
 
 
+def is_prepared(endpoint: Endpoint) -> bool:
+    key = _key(endpoint)
+    return key is None or key in _listings
+
+
 def context_window(endpoint: Endpoint) -> int | None:
     """Never waits: until `prepare` has run, only a configured window is known."""
     key = _key(endpoint)
@@ -116,7 +121,6 @@ def _look_up_elsewhere(key: _Key) -> None:
             capture_output=True,
             check=True,
             timeout=_LOOKUP_TIMEOUT_S,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     except (OSError, subprocess.SubprocessError):
         return  # `_listing` will look it up in this process
