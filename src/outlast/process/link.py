@@ -108,7 +108,7 @@ class KeeperLink:
         await self._about("wait_tree", command_id)
 
     async def wait_output(self, command_id: str, seen_bytes: int) -> State:
-        """Returns when its streams hold more than `seen_bytes` in all, it exits, or its tree ends."""
+        """Returns when its streams hold over `seen_bytes` in all, it exits, or its tree ends."""
         request = {"op": "wait_output", "id": command_id, "from": seen_bytes}
         state: State = (await self._channel.ask(request))["state"]
         return state
@@ -117,9 +117,9 @@ class KeeperLink:
         found = (await self._about("members", command_id)).get("members", [])
         return [Member(each["pid"], each["started"], each["command"]) for each in found]
 
-    async def end(self, command_id: str) -> None:
-        """Climbs the stop ladder, and returns when the whole tree is gone."""
-        await self._about("end", command_id)
+    async def end(self, command_id: str, force: bool = False) -> None:
+        """Climbs the stop ladder, or with `force` kills. Returns when the whole tree is gone."""
+        await self._channel.ask({"op": "end", "id": command_id, "force": force})
 
     async def end_owner(self, owner: str) -> None:
         await self._channel.ask({"op": "end_owner", "owner": owner})

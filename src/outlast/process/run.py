@@ -80,9 +80,11 @@ class Run:
                 self._begin_ladder()
             self._report_at = now + (_STRAGGLER_S if self._climb_at is None else _UNKILLABLE_S)
 
-    def end(self) -> None:
+    def end(self, force: bool = False) -> None:
         if not self._exited and self._climb_at is None:
             self._facts["ended"] = True
+        if force:
+            self._rung, self._climb_at = len(self._ladder), None
         self._begin_ladder()
 
     def advance(self, now: float) -> bool:

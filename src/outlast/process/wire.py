@@ -61,3 +61,7 @@ def raise_if_error(reply: Header) -> Header:
     if "error" in reply:
         raise getattr(errors, reply.get("kind", ""), errors.OutlastError)(reply["error"])
     return reply
+
+
+def error_reply(error: errors.OutlastError) -> Header:
+    return {"error": str(error), "kind": type(error).__name__}

@@ -113,7 +113,7 @@ class Wrapper:
             elif operation == "resize":
                 self._tree.resize(request["columns"], request["rows"])
             elif operation == "end":
-                self._end()
+                self._run.end(request.get("force", False))
             elif operation == "watch":
                 watches = (request["from"], self._watched_from)
                 self._watched_from = min(each for each in watches if each is not None)

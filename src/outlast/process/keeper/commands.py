@@ -60,15 +60,15 @@ class Commands:
             fields = fields if stored >= fields.get("bytes", 0) else None
         return {"state": "lost"} if fields is None else {"state": "exited", "exit": fields}
 
-    def end(self, command: Command) -> None:
-        if not command.is_ending:
+    def end(self, command: Command, force: bool = False) -> None:
+        if force or not command.is_ending:
             command.is_ending = True
-            command.send({"op": "end"})
+            command.send({"op": "end", "force": force})
             timer = self._loop.call_later(_END_TIMEOUT_S, self._kill_wrapper, command)
             command.on_done.append(lambda _: timer.cancel())
 
     def end_where(self, is_chosen: Callable[[Command], bool], reply: Answer) -> None:
-        """Replies when no such command is left. An adopted one is judged once its owner is known."""
+        """Replies when no such command is left. An adopted one must name its owner first."""
         live = list(self.live.values())
         chosen = [command for command in live if is_chosen(command)]
         for command in chosen:

@@ -123,7 +123,7 @@ class CommandRequests:
 
     def _end(self, command: Command, request: "Header", reply: Answer) -> None:
         command.on_done.append(reply)
-        self._commands.end(command)
+        self._commands.end(command, request.get("force", False))
 
     def _end_owner(self, request: "Header", body: bytes, reply: Answer) -> None:
         self._commands.end_where(lambda command: command.owner == request["owner"], reply)

@@ -16,6 +16,7 @@ from outlast.process.keeper.revival import Revival
 from outlast.process.keeper.terminals import Terminals
 from outlast.process.peer import Peer
 from outlast.process.trees import open_nursery
+from outlast.process.wire import error_reply
 from outlast.system import disk, transport
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class Keeper:
                     "It is replaced once its commands and terminals have ended."
                 )
         except OutlastError as error:
-            reply({"error": str(error), "kind": type(error).__name__})
+            reply(error_reply(error))
 
     def _greet_host(self, peer: Peer, hello: "Header", reply: Answer) -> None:
         # Nothing that an earlier host sent is acted on from here on, however late it arrives.

@@ -1,0 +1,68 @@
+"""A person's terminal, in a session of its own. Once it is open, clients talk to the keeper."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from outlast.errors import UsageError
+from outlast.host import opening
+from outlast.host.methods import repeatable
+from outlast.host.opening import Choices
+from outlast.journal.events import Created
+from outlast.tools import terminal_watch
+
+if TYPE_CHECKING:
+    from outlast.host.lifecycle import Host
+
+_NAME = "t1"
+
+
+class Open(Choices, kw_only=True):
+    key: Annotated[str, Meta(min_length=8, max_length=100)]  # a repeat gets the same terminal
+    workspace: str
+    argv: list[str]
+    columns: int
+    rows: int
+
+
+@repeatable
+async def open_(host: Host, params: Open) -> object:
+    # A client that leaves must not part the terminal from the event that has it watched.
+    return await asyncio.shield(_open(host, params))
+
+
+async def _open(host: Host, params: Open) -> object:
+    key = f"terminal:{params.key}"
+    if earlier := host.journal.read(key=key, types=[Created]):
+        session = host.sessions.load(earlier[0].session)
+        opening.supply(host, session, params.env)
+    else:
+        settings = await opening.new_settings(host, params.workspace, params, "exec")
+        session = opening.create(host, f"term-{params.key[:8]}", "exec", settings, params, key=key)
+    process = terminal_watch.process_id(session, _NAME)
+    if not terminal_watch.was_started(session, _NAME):
+        argv = params.argv or terminal_watch.shell_of(session).interactive_argv()
+        label = shlex.join(argv)
+        launch = await host.sandboxes.confine(
+            session,
+            terminal_watch.launch_for(session, _NAME, argv),
+            command=label,
+            terminal=True,
+            trusted=True,
+        )
+        await session.workspace.accept()
+        await host.journal.commit()
+        await terminal_watch.start(session, _NAME, label, launch, params.columns, params.rows)
+        await host.journal.commit()
+    ending = await host.keeper.wait(process) if await _has_exited(host, process) else None
+    if ending and ending.start_error:
+        raise UsageError(f"Could not start: {ending.start_error}. Check the command and PATH.")
+    return {"id": process, "session": session.id}
+
+
+async def _has_exited(host: Host, process: str) -> bool:
+    return await host.keeper.examine(process) == "exited"

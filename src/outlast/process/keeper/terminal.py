@@ -1,0 +1,165 @@
+"""One terminal: its program's output on the way to viewers and the screen, and their input."""
+
+import asyncio
+import contextlib
+import time
+from collections import deque
+from typing import TYPE_CHECKING
+
+from outlast.errors import Conflict, Refused
+from outlast.process.keeper.command import Command
+from outlast.process.peer import Peer
+from outlast.process.screen import queries
+from outlast.process.screen.keys import encode_key
+from outlast.process.screen.lazy import LazyScreen
+from outlast.process.trees.contract import Nursery
+from outlast.process.wire import data_frame
+
+if TYPE_CHECKING:
+    from outlast.process.wire import Header
+
+VIEWER_BACKLOG_BYTES = 1024 * 1024
+MAX_PENDING_INPUT_BYTES = 4 * 1024 * 1024
+
+_REMEMBERED_INPUTS = 256
+
+
+class Terminal:
+    def __init__(self, command: Command, request: "Header", nursery: Nursery) -> None:
+        self.command = command
+        self.screen = LazyScreen(request["columns"], request["rows"])
+        self.viewers: set[Peer] = set()
+        self.ending: Header | None = None
+        self._about = {"command": request["command"], "cwd": request["cwd"], "opened": time.time()}
+        self._secrets: list[str] = request["redact"]
+        self._typed: deque[str] = deque(maxlen=_REMEMBERED_INPUTS)
+        self._unfinished = b""
+        self._output_bytes = 0
+        self._output_at = 0.0
+        self._changed = asyncio.Event()
+        self._pty = nursery.open_pty(request["columns"], request["rows"], self._on_output)
+        command.on_data = self._on_output
+        command.on_done.append(self._on_done)
+
+    @property
+    def plan(self) -> tuple[int, int, str | None]:
+        return self.screen.columns, self.screen.rows, self._pty.device if self._pty else None
+
+    def describe(self) -> "Header":
+        return {
+            "id": self.command.id,
+            "owner": self.command.owner,
+            **self._about,
+            "columns": self.screen.columns,
+            "rows": self.screen.rows,
+            "viewers": len(self.viewers),
+            "running": self.ending is None,
+            "exit": self.command.exit,
+            "hides_input": self._pty is not None and self._pty.hides_input(),
+        }
+
+    def write(self, data: bytes) -> bool:
+        if self._pty is None:
+            self.command.write(data_frame(data))
+        elif self._pty.pending_bytes + len(data) <= MAX_PENDING_INPUT_BYTES:
+            self._pty.write(data)
+        else:
+            return False
+        return True
+
+    async def type(self, text: str, keys: list[str], once: str | None) -> None:
+        """Input that carries the same `once` as earlier input is not typed again."""
+        emulator = await self.screen.soon()
+        if once is not None and once in self._typed:
+            return
+        if self.ending is not None:
+            raise Conflict(f"Terminal {self.command.id} has ended, so nothing was typed.")
+        typed = text.replace("\r\n", "\r").replace("\n", "\r")
+        typed += "".join(encode_key(key, emulator.has_application_cursor) for key in keys)
+        if not self.write(typed.encode("utf-8", "replace")):
+            raise Refused(
+                f"Nothing was typed: a terminal holds at most {MAX_PENDING_INPUT_BYTES >> 20} MB "
+                "of input that its program has not read. Put long input in a file."
+            )
+        emulator.set_mark(after_this_line="\r" in typed)
+        if once is not None:
+            self._typed.append(once)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self.ending is None and (columns, rows) != (self.screen.columns, self.screen.rows):
+            self.screen.resize(columns, rows)
+            if self._pty is None:
+                self.command.send({"op": "resize", "columns": columns, "rows": rows})
+            else:
+                self._pty.resize(columns, rows)
+
+    async def wait(self, after: int | None, quiet_s: float, timeout_s: float) -> bool:
+        """For output beyond `after` bytes, then for quiet. The end of the program is both."""
+        began_at = time.monotonic()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while self.ending is None and after is not None and self._output_bytes <= after:
+                    self._changed.clear()
+                    await self._changed.wait()
+                while self.ending is None:
+                    left_s = max(self._output_at, began_at) + quiet_s - time.monotonic()
+                    if left_s <= 0:
+                        break
+                    await asyncio.sleep(min(left_s, 0.1))
+                return True
+        return False
+
+    async def read(self) -> "Header":
+        emulator = await self.screen.soon()
+        return {
+            **self.describe(),
+            **emulator.text(self._secrets),
+            "cursor": emulator.cursor,
+            "full_screen": emulator.is_full_screen,
+            "output_bytes": self._output_bytes,
+        }
+
+    async def show_to(self, viewer: Peer) -> None:
+        viewer.write(data_frame((await self.screen.soon()).repaint()))
+        if self.ending is not None:
+            self._see_off(viewer)
+        elif not viewer.transport.is_closing():
+            self.viewers.add(viewer)
+            viewer.on_close = lambda: self.viewers.discard(viewer)
+
+    def _on_output(self, data: bytes) -> None:
+        self._output_bytes += len(data)
+        if self._unfinished or b"\x1b" in data:
+            whole, self._unfinished = queries.split_unfinished(self._unfinished + data)
+            *pieces, data = queries.QUERIES.split(whole)
+            for before, query in zip(pieces[::2], pieces[1::2], strict=True):
+                self._show(before)
+                if answer := queries.answer(query, lambda: self.screen.now().cursor):
+                    self.write(answer)
+        self._show(data)
+        self._output_at = time.monotonic()
+        self._changed.set()
+
+    def _show(self, data: bytes) -> None:
+        if self.viewers and data:
+            framed = data_frame(data)
+            for viewer in tuple(self.viewers):
+                viewer.write(framed)
+                if viewer.transport.get_write_buffer_size() > VIEWER_BACKLOG_BYTES:
+                    # Its connection stays, so that a Ctrl-C can still stop the flood.
+                    self.viewers.discard(viewer)
+                    viewer.send({"op": "dropped"})
+        self.screen.feed(data)
+
+    def _on_done(self, status: "Header") -> None:
+        if self._pty is not None:
+            self._pty.close()
+        self.ending, self.command.exit = status, status.get("exit")
+        self._changed.set()
+        self.screen.shorten()
+        for viewer in self.viewers:
+            self._see_off(viewer)
+        self.viewers.clear()
+
+    def _see_off(self, viewer: Peer) -> None:
+        viewer.send({"op": "ended", "exit": self.command.exit})

@@ -1,0 +1,62 @@
+"""Shortening output that has not been emulated yet, without changing the screen that it leaves.
+
+Emulation is a thousand times slower than relaying. Most of a flood need not be emulated at all:
+what has scrolled away or been cleared matters only for the modes that it set.
+"""
+
+import re
+
+_SWITCHES = re.compile(rb"(\x1b\[\?(?:1049|1047|47)[hl])")
+_MODES = re.compile(rb"\x1b(?:\[\??[\d;]*[hl]|\[[\d;]*r|[=>c]|[()][0B])")
+_RENDITIONS = re.compile(rb"\x1b\[[\d;:]*m")
+_UPWARD = re.compile(rb"\x1b(?:\[[\d;]*[AFHfdruT]|[M8])")
+_REGION = re.compile(rb"\x1b\[[\d;]*\d[\d;]*r")
+_CLEARS = (b"\x1b[H\x1b[2J", b"\x1b[2J\x1b[H", b"\x1b[H\x1b[J")
+_RENDITION_REACH_BYTES = 1024
+
+
+def shorten(data: bytes, kept_lines: int, has_region: bool) -> bytes:
+    """`has_region` says that only part of the screen scrolls, as things stand before `data`."""
+    pieces = _SWITCHES.split(data) if b"\x1b" in data else [data]
+    # Each screen keeps its contents while the other is shown, so each stretch is taken alone.
+    for index in range(0, len(pieces), 2):
+        piece = pieces[index]
+        cut = 0
+        if b"\x1b" in piece:
+            has_region = has_region or _REGION.search(piece) is not None
+            cut = max(0, *map(piece.rfind, _CLEARS))
+        if not has_region:
+            cut = max(cut, _scrolled_away(piece, kept_lines))
+        pieces[index] = lasting_effects(piece[:cut]) + piece[cut:]
+    return b"".join(pieces)
+
+
+def abridge(data: bytes, head_bytes: int, tail_bytes: int) -> bytes:
+    """The last resort, which is not exact: a program that writes so fast repaints soon."""
+    start = _boundary(data, head_bytes)
+    end = _boundary(data, max(start, len(data) - tail_bytes))
+    return data[:start] + lasting_effects(data[start:end]) + data[end:]
+
+
+def lasting_effects(data: bytes) -> bytes:
+    last_escape = data.rfind(b"\x1b")
+    if last_escape < 0:
+        return b""
+    # The last use of each sequence, in order, leaves the same modes as all of them.
+    modes = list(dict.fromkeys(reversed(_MODES.findall(data))))[:256]
+    renditions = _RENDITIONS.findall(data, max(last_escape - _RENDITION_REACH_BYTES, 0))
+    return b"".join([*reversed(modes), *renditions])
+
+
+def _scrolled_away(data: bytes, kept_lines: int) -> int:
+    cut = len(data)
+    for _ in range(kept_lines):
+        cut = data.rfind(b"\n", 0, cut)
+        if cut <= 0:
+            return 0
+    return 0 if _UPWARD.search(data, cut) else cut - (data[cut - 1] == ord("\r"))
+
+
+def _boundary(data: bytes, near: int) -> int:
+    found = re.compile(rb"[\x1b\r\n]").search(data, near, near + 4096)
+    return found.start() if found else near

@@ -1,0 +1,88 @@
+"""A screen that keeps output as bytes, in bounded memory, until it is looked at."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from outlast.process.screen import backlog
+
+if TYPE_CHECKING:
+    from outlast.process.screen.emulator import Emulator
+
+SCROLLBACK_LINES = 500
+
+_SHORTEN_EVERY_BYTES = 256 * 1024
+_MOST_BYTES = 1024 * 1024
+# One slice takes a few milliseconds, which is how long it holds up everything else in the keeper.
+_SLICE_BYTES = 4096
+_BACKGROUND_PAUSE_S = 0.04
+_CATCH_UP_S = 1.0
+
+
+class LazyScreen:
+    def __init__(self, columns: int, rows: int) -> None:
+        self.columns, self.rows = columns, rows
+        self._emulator: Emulator | None = None
+        self._unseen = bytearray()
+        self._shorten_at = _SHORTEN_EVERY_BYTES
+        self._background: asyncio.TimerHandle | None = None
+
+    def feed(self, data: bytes) -> None:
+        self._unseen += data
+        if len(self._unseen) > self._shorten_at:
+            self.shorten()
+            if len(self._unseen) > _SHORTEN_EVERY_BYTES and self._background is None:
+                self._work_off()
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self._emulator is not None or self._unseen:
+            self.now().resize(columns, rows)
+        self.columns, self.rows = columns, rows
+
+    def shorten(self) -> None:
+        has_region = self._emulator is not None and self._emulator.has_region
+        data = backlog.shorten(bytes(self._unseen), 2 * self.rows + SCROLLBACK_LINES, has_region)
+        if len(data) > _MOST_BYTES:
+            data = backlog.abridge(data, _MOST_BYTES // 16, _MOST_BYTES // 4)
+        self._unseen = bytearray(data)
+        self._shorten_at = len(data) + _SHORTEN_EVERY_BYTES
+
+    def now(self) -> "Emulator":
+        """The screen after all output so far. Prefer `soon`, which lets the keeper's loop run."""
+        if len(self._unseen) > _SLICE_BYTES:
+            self.shorten()
+        return self._emulate(len(self._unseen))
+
+    async def soon(self) -> "Emulator":
+        if len(self._unseen) > _SLICE_BYTES:
+            self.shorten()
+        # Only what is there now: a flood could keep this going for ever.
+        deadline = time.monotonic() + _CATCH_UP_S
+        for _ in range(len(self._unseen) // _SLICE_BYTES):
+            if time.monotonic() > deadline:
+                break
+            self._emulate(_SLICE_BYTES)
+            await asyncio.sleep(0)
+        return self.now()
+
+    def _work_off(self) -> None:
+        """What cannot be shortened is emulated little by little, so that none need be dropped."""
+        self._background = None
+        if len(self._unseen) > _SHORTEN_EVERY_BYTES // 2:
+            self._emulate(_SLICE_BYTES)
+            loop = asyncio.get_running_loop()
+            self._background = loop.call_later(_BACKGROUND_PAUSE_S, self._work_off)
+
+    def _emulate(self, count: int) -> "Emulator":
+        if self._emulator is None:
+            from outlast.process.screen.emulator import Emulator
+
+            self._emulator = Emulator(self.columns, self.rows, SCROLLBACK_LINES)
+        data = bytes(self._unseen[:count])
+        del self._unseen[:count]
+        # A slice ends anywhere, but `shorten` must not be left the second half of a sequence.
+        if self._unseen and b"\x1b" in data[-32:]:
+            whole = data.rindex(b"\x1b")
+            self._unseen[:0], data = data[whole:], data[:whole]
+        self._emulator.feed(data)
+        return self._emulator

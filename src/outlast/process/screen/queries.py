@@ -1,0 +1,34 @@
+"""Questions that a program asks its terminal.
+
+The keeper answers them and viewers never see them. With no viewer nobody else would answer, with
+several each would, and no program should read or set a viewer's clipboard.
+"""
+
+import re
+from collections.abc import Callable
+
+QUERIES = re.compile(
+    rb"(\x1b(?:\[(?:\??\d+n|[>=]?0?c|>0?q|\?u|\??\d+\$p|(?:1[1-9]|2[01])t)"
+    rb"|\](?:[\d;]+;\?|52;[^\x07\x1b]*)(?:\x07|\x1b\\)"
+    rb"|P[+$]q[^\x1b]*\x1b\\))"
+)
+# A short sequence that the next read will finish. No terminal could have shown it yet.
+_UNFINISHED = re.compile(rb"\x1b(?:\[[0-?]*\$?|\][\d;]*\??\x1b?)?\Z")
+_LONGEST_UNFINISHED_BYTES = 16
+
+_ANSWERS = {
+    b"\x1b[c": b"\x1b[?1;2c",
+    b"\x1b[0c": b"\x1b[?1;2c",
+    b"\x1b[>c": b"\x1b[>0;0;0c",
+    b"\x1b[>0c": b"\x1b[>0;0;0c",
+    b"\x1b[5n": b"\x1b[0n",
+}
+
+
+def split_unfinished(data: bytes) -> tuple[bytes, bytes]:
+    found = _UNFINISHED.search(data, max(len(data) - _LONGEST_UNFINISHED_BYTES, 0))
+    return (data[: found.start()], found[0]) if found else (data, b"")
+
+
+def answer(query: bytes, cursor: Callable[[], tuple[int, int]]) -> bytes:
+    return b"\x1b[%d;%dR" % cursor() if query == b"\x1b[6n" else _ANSWERS.get(query, b"")

@@ -1,0 +1,103 @@
+"""A terminal's life in its session, whether an agent opened it or a person."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from outlast.display import one_line
+from outlast.errors import NotFound, OutlastError, ToolError
+from outlast.faults import fault_point
+from outlast.journal.events import Ended, Started
+from outlast.process.records import Exit, Launch
+from outlast.process.shells import Shell, choose_shell
+from outlast.tools import commands
+
+if TYPE_CHECKING:
+    from outlast.agent.session import Session
+
+NOTICE_LINES = 20
+# These describe the terminal that the client ran in.
+_OUTER_TERMINAL = ("COLUMNS", "LINES", "TMUX", "TMUX_PANE", "STY", "TERM_PROGRAM", "TERMINFO")
+
+
+def process_id(session: Session, name: str) -> str:
+    """What the keeper and `outlast term` call the session's terminal `name`."""
+    return f"{session.id[:6]}-{name}"
+
+
+def shell_of(session: Session) -> Shell:
+    return choose_shell(session.config.shell, session.env)
+
+
+def was_started(session: Session, name: str) -> bool:
+    return name in session.state.running or bool(
+        session.journal.read(session=session.id, key=f"watch:{name}", limit=1)
+    )
+
+
+def launch_for(session: Session, name: str, argv: Sequence[str]) -> Launch:
+    if not os.path.isdir(session.root):
+        raise ToolError(f"The workspace {session.root} was moved or deleted.")
+    env = {variable: v for variable, v in session.env.items() if variable not in _OUTER_TERMINAL}
+    env |= {"TERM": "xterm-256color", "PWD": session.root}
+    process = process_id(session, name)
+    return Launch(process, session.id, argv, session.root, env, redact=session.redactions)
+
+
+async def start(
+    session: Session, name: str, label: str, launch: Launch | None, columns: int, rows: int
+) -> None:
+    """With no launch, it adopts the terminal that an earlier host opened."""
+    if launch is not None:
+        fault_point("terminal.open.before")
+        await session.runtime.keeper.open_terminal(launch, columns, rows, label)
+        fault_point("terminal.open.after")
+    if not was_started(session, name):
+        session.record(Started(name, "terminal", label, {"process": process_id(session, name)}))
+
+
+def describe(ending: Exit | None) -> str:
+    if ending is None:
+        return "It is gone, and left no exit record"
+    return "It was closed" if ending.ended else commands.describe_exit(ending)
+
+
+async def watch(session: Session, started: Started) -> None:
+    runtime, process = session.runtime, started.detail["process"]
+    with contextlib.suppress(OutlastError):  # its folder may be gone; its end is still reported
+        session.workspace.job_started(session.id, started.id, started.label)
+    await runtime.keeper.wait_tree(process)
+    ending = await runtime.keeper.wait(process)
+    note = await runtime.sandboxes.settle(session, process, restore=False)
+    with contextlib.suppress(OutlastError):
+        await session.workspace.job_ended(session.id, started.id)
+    summary, screen = describe(ending), ""
+    if session.state.has_model:
+        try:
+            screen = (await runtime.keeper.ask_terminal("read_terminal", id=process))["text"]
+        except NotFound:
+            if ending and ending.ended:
+                summary = "It ended when the keeper that held it did"
+    commands.drop_once_stored(session, process, keep_output=False)
+    session.record(Ended(started.id, summary, ending and commands.exit_code(ending)))
+    is_awaited = _is_awaited(session, started.id)
+    if session.state.has_model and (note or not is_awaited):
+        last_lines = "" if is_awaited else "\n".join(screen.splitlines()[-NOTICE_LINES:])
+        text = f"Terminal {started.id} ({one_line(started.label)}) ended. {summary}."
+        by_itself = not is_awaited and not (ending and ending.ended)
+        session.notify("\n".join(filter(None, (text, last_lines, note))), wake=by_itself)
+
+
+async def end(session: Session, started: Started) -> None:
+    await commands.end_tree(session, started.detail["process"])
+
+
+def _is_awaited(session: Session, name: str) -> bool:
+    """Whether a call in flight will carry the news, so that no notice should."""
+    intents = [call.intent for call in session.state.calls.values() if call.intent]
+    return not session.state.interrupting and any(
+        intent.tool == "terminal" and intent.plan["id"] == name for intent in intents
+    )
