@@ -1,7 +1,13 @@
 """Text from users, models and commands, made fit for one line of a listing or for a terminal."""
 
+from __future__ import annotations
+
 import json
 import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CONTROL = (
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
@@ -35,3 +41,48 @@ def describe_call(name: str, arguments: str, width: int = 100) -> str:
         main = [arguments]
     words = [" ".join(map(str, value)) if isinstance(value, list) else str(value) for value in main]
     return one_line(" ".join([name, *words]), width)
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{max(int(seconds), 0)}s"
+
+
+def remark_on(event: dict[str, Any]) -> tuple[str, str] | None:
+    """The style and the words for an event that is one remark."""
+    match event["type"]:
+        case "asked":
+            reason = f" ({one_line(event['reason'], 300)})" if event.get("reason") else ""
+            return "yellow", f"Asks to allow {event['kind']} {literal(event['subject'])}{reason}"
+        case "decided":
+            return "yellow", "Allowed." if event["allow"] else "Denied."
+        case "parked":
+            return "yellow", f"Parked. {inert(event['evidence'])}"
+        case "resolved":
+            return "yellow", f"Resolved: {event['choice']}."
+        case "held":
+            return (
+                "yellow",
+                f"{event['hold'].capitalize()}. {inert(event.get('reason', ''))}".strip(),
+            )
+        case "resumed":
+            return "dim", "Resumed."
+        case "compacted":
+            return "dim", "Earlier messages were summarized to fit the model's context."
+        case "images_dropped":
+            return "yellow", f"Images were removed: {inert(event['reason'])}"
+        case "inherited":
+            return "dim", f"Forked from {event['source']} with {len(event['messages'])} messages."
+        case "mailed" if event["to"] == "user":
+            return "yellow", f"To you: {inert(event['text'])}"
+        case "noted":
+            return "yellow", inert(event["text"])
+        case "started":
+            return "dim", f"Started {event['kind']} {event['id']}: {one_line(event['label'])}"
+        case "turn_ended" if event["outcome"] == "failed":
+            return "red", f"Failed: {inert(event.get('text', ''))}"
+        case "turn_ended" if event["outcome"] == "interrupted":
+            return "yellow", "Interrupted."
+    return None

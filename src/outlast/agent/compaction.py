@@ -46,9 +46,7 @@ _INSTRUCTIONS = (
 def known_window(session: Session) -> int | None:
     if (endpoint := session.settings.endpoint) is None:
         return None
-    stated = (
-        prices.context_window(endpoint) if prices.is_prepared(endpoint) else endpoint.context_window
-    )
+    stated = prices.context_window(endpoint)
     return min(filter(None, (stated, session.state.learned_window_tokens)), default=None)
 
 
@@ -76,7 +74,8 @@ async def compact(session: Session, overflow: ContextOverflow | None = None) -> 
         raise ModelError(
             f"The instructions and tool schemas alone take about {fixed} tokens, which leaves no "
             f"room in this model's context window of about {window}. Choose a model with a larger "
-            "window (or raise the server's), shorten AGENTS.md, or turn off some MCP servers."
+            "window (or raise the server's), shorten AGENTS.md, or turn off some MCP servers. "
+            f"{overflow or ''}".strip()
         )
     budget = min(room // 4, MOST_KEPT_TOKENS)
     kept = _tail_length(state.context, 0 if state.compaction_asked else budget)

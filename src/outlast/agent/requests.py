@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
 from outlast.faults import fault_point
 from outlast.journal.events import Charged
-from outlast.messages import Endpoint, Reply, Usage
+from outlast.messages import Reply, Usage
 from outlast.models import prices
 from outlast.models.conversation import Conversation
 from outlast.team import children
@@ -36,8 +35,6 @@ async def request(session: Session, conversation: Conversation, *, streamed: boo
         retrying.close()
         retrying.enter_context(session.waiting(f"a retry in {wait_s:.0f} s: {reason}"))
 
-    if not prices.is_prepared(endpoint):
-        session.pricing = asyncio.create_task(_price_soon(endpoint))
     fault_point("model.request.before")
     try:
         with retrying, session.runtime.mid_step():
@@ -48,16 +45,10 @@ async def request(session: Session, conversation: Conversation, *, streamed: boo
                 on_delta=on_delta,
                 on_retry=on_retry,
             )
-            await prices.prepare(endpoint)
     finally:
         session.draft.clear()
     fault_point("model.request.after")
     return reply
-
-
-async def _price_soon(endpoint: Endpoint) -> None:
-    await asyncio.sleep(0.05)  # while the model thinks, not while the request is being sent
-    await prices.prepare(endpoint)
 
 
 def charge(session: Session, usage: Usage) -> float | None:

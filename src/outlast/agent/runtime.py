@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from outlast.agent.sessions import Sessions
 from outlast.home import Home
 from outlast.journal.store import Journal
+from outlast.models.network import import_http_library
 from outlast.process.link import KeeperLink
 from outlast.sandbox.service import Sandboxes
 from outlast.workspace.registry import Workspaces
@@ -36,7 +37,8 @@ class Runtime:
 
     @functools.cached_property
     def models(self) -> ModelClient:
-        from outlast.models.client import ModelClient  # aiohttp is most of a host's start-up time
+        import_http_library()  # most of a host's start-up time, so it waits until it is needed
+        from outlast.models.client import ModelClient
 
         return ModelClient()
 

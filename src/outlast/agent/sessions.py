@@ -141,7 +141,7 @@ class Sessions:
 
     def find(self, reference: str, folder: str = "") -> str:
         """The id for a name or an id prefix. Where a name recurs, `folder`'s project decides."""
-        known = self._known()
+        known = self.known()
         if reference in known or reference in self.unreadable:
             return reference
         found = [info for info in known.values() if info.name == reference]
@@ -179,7 +179,7 @@ class Sessions:
         """Name to id, for the sessions of a project that are not archived."""
         return {
             info.name: info.id
-            for info in self._known().values()
+            for info in self.known().values()
             if info.project == project and info.state != "archived"
         }
 
@@ -205,10 +205,12 @@ class Sessions:
             name = f"{stem}-{number}"
         return name
 
-    def _known(self) -> dict[str, SessionInfo]:
+    def known(self) -> dict[str, SessionInfo]:
         for session_id in list(self._stale):
             self.info(session_id)
         return self._infos
+
+    _known = known
 
     def _summary(self, session_id: str) -> tuple[bool, SessionInfo] | None:
         session = self._pinned.get(session_id)

@@ -10,7 +10,7 @@ import time
 from outlast.cli import options
 from outlast.cli.colour import Painter
 from outlast.client.connection import Connection
-from outlast.display import one_line
+from outlast.display import age, one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _table(sessions: list[Json], paint: Painter) -> Iterator[str]:
             cost = "" if info["cost_usd"] is None else f"${info['cost_usd']:.2f}"
             yield (
                 f"{name:<{width}}  {info['id'][:6]}  {paint(_STYLES.get(state), f'{state:<11}')} "
-                f"{info['steps']:>5} {cost:>7} {_age(now - info['updated']):>4}  "
+                f"{info['steps']:>5} {cost:>7} {age(now - info['updated']):>4}  "
                 f"{one_line(info['task'] or info['last_action'], room)}"
             )
             for note in _notes(info, state):
@@ -114,10 +114,3 @@ def _notes(info: Json, state: str) -> Iterator[str]:
     for started in info["running"]:
         if started["kind"] != "delegate":
             yield f"{started['kind']} {started['id']}: {started['label']}"
-
-
-def _age(seconds: float) -> str:
-    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
-        if seconds >= size:
-            return f"{int(seconds // size)}{unit}"
-    return f"{max(int(seconds), 0)}s"

@@ -9,9 +9,9 @@ import sys
 
 from outlast.cli import options
 from outlast.cli.colour import Painter
-from outlast.cli.transcript import Transcript, remark_on
+from outlast.cli.transcript import Transcript
 from outlast.client.connection import Connection
-from outlast.display import inert
+from outlast.display import inert, remark_on
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

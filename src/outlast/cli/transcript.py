@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from outlast.cli.colour import Painter
-from outlast.display import describe_call, inert, literal, one_line
+from outlast.display import describe_call, inert, literal, remark_on
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,41 +83,3 @@ class Transcript:
             half = most // 2
             lines = [*lines[:half], f"… {len(lines) - 2 * half} more lines", *lines[-half:]]
         return [inert(line[:BRIEF_LINE_CHARS]) for line in lines]
-
-
-def remark_on(event: Json) -> tuple[str, str] | None:
-    """The style and the words for an event that is one remark."""
-    match event["type"]:
-        case "asked":
-            reason = f" ({one_line(event['reason'], 300)})" if event.get("reason") else ""
-            return "yellow", f"Asks to allow {event['kind']} {literal(event['subject'])}{reason}"
-        case "decided":
-            return "yellow", "Allowed." if event["allow"] else "Denied."
-        case "parked":
-            return "yellow", f"Parked. {inert(event['evidence'])}"
-        case "resolved":
-            return "yellow", f"Resolved: {event['choice']}."
-        case "held":
-            return (
-                "yellow",
-                f"{event['hold'].capitalize()}. {inert(event.get('reason', ''))}".strip(),
-            )
-        case "resumed":
-            return "dim", "Resumed."
-        case "compacted":
-            return "dim", "Earlier messages were summarized to fit the model's context."
-        case "images_dropped":
-            return "yellow", f"Images were removed: {inert(event['reason'])}"
-        case "inherited":
-            return "dim", f"Forked from {event['source']} with {len(event['messages'])} messages."
-        case "mailed" if event["to"] == "user":
-            return "yellow", f"To you: {inert(event['text'])}"
-        case "noted":
-            return "yellow", inert(event["text"])
-        case "started":
-            return "dim", f"Started {event['kind']} {event['id']}: {one_line(event['label'])}"
-        case "turn_ended" if event["outcome"] == "failed":
-            return "red", f"Failed: {inert(event.get('text', ''))}"
-        case "turn_ended" if event["outcome"] == "interrupted":
-            return "yellow", "Interrupted."
-    return None

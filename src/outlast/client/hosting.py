@@ -50,8 +50,10 @@ def reach(home: Home, *, start: bool, after_loss: bool = False) -> Stream | None
 
 
 def refuse_if_paused(home: Home) -> None:
-    if "paused" in (explanation := explain(home)):
-        raise HostUnavailable(explanation)
+    from outlast.doctor.holder import find_holder
+
+    if (holder := find_holder(home)) and holder.paused:
+        raise HostUnavailable(explain(home))
 
 
 def explain(home: Home) -> str:

@@ -28,7 +28,7 @@ def follow_turn(
     items = connection.follow(session, after, env=environment(), timeout_s=timeout_s)
     with contextlib.closing(items):
         for kind, content in items:
-            if kind == "status" and content["needs_key"] and _supplied(connection, content):
+            if kind == "status" and content["needs_key"] and supply_stored_key(connection, content):
                 continue
             yield kind, content
             if kind == "event":
@@ -44,7 +44,8 @@ def is_settled(info: dict[str, Any]) -> bool:
     return info["state"] not in ("working", "waiting") or bool(info["needs_key"])
 
 
-def _supplied(connection: Connection, info: dict[str, Any]) -> bool:
+def supply_stored_key(connection: Connection, info: dict[str, Any]) -> bool:
+    """Whether the keyring had the key that the session waits for."""
     from outlast.client.credentials import with_stored_key
 
     env = with_stored_key(connection.home, info["model"], environment())

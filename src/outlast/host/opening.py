@@ -32,6 +32,7 @@ class Choices(Params, kw_only=True):
     max_steps: Annotated[int, Meta(ge=0)] | None = None
     max_cost: Annotated[float, Meta(ge=0)] | None = None
     attended: bool = False
+    keep_env: bool = False  # for a client that does not stand where the session was started
 
 
 async def new_settings(host: Host, folder: str, choices: Choices, role: Role) -> Settings:
@@ -70,6 +71,9 @@ async def reopen(host: Host, session: Session, choices: Choices, relink: str | N
     if not relink:
         folders.revalidate(session)
     config = load_config(host.home, root)
+    if choices.keep_env:
+        supply(host, session, choices.env)
+        choices = replace(choices, env=session.env | session.secrets)
     public, secrets = _split(choices, config)
     mode = choices.sandbox or session.settings.sandbox
     backend = await host.sandboxes.admit(mode, root, config, public)

@@ -30,10 +30,10 @@ def recall(parent: Session, child: Session, question: str) -> None:
     """Mail from its parent sets a finished delegate to work again."""
     created = child.state.created
     finished = child.state.hold and child.state.hold.hold == "stopped"
-    if finished and (created.role, created.parent) == ("delegate", parent.id):
-        if f"@{child.name}" not in parent.state.running:
-            control.resume(child, retry=False)
-            start(parent, child, question)
+    own = (created.role, created.parent) == ("delegate", parent.id)
+    if finished and own and f"@{child.name}" not in parent.state.running:
+        control.resume(child, retry=False)
+        start(parent, child, question)
 
 
 def _is_over(child: Session) -> bool:

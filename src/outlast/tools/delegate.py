@@ -1,5 +1,6 @@
 """The `delegate` tool."""
 
+import os
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -14,6 +15,7 @@ from outlast.system import disk
 from outlast.team import children, delegates, external
 from outlast.tools import commands, job
 from outlast.tools.base import Arguments, Call, Evidence, Outcome, Tool
+from outlast.workspace import worktrees
 
 
 class DelegateArguments(Arguments):
@@ -55,13 +57,18 @@ class Delegate(Tool[DelegateArguments, DelegatePlan]):
             return await _prepare_external(call, args)
         settings = await children.settings_for(parent, args.model, args.tools, delegates.MOST_STEPS)
         sessions = parent.runtime.sessions
+        name = sessions.suggest_name(args.task, parent.project)
         if args.worktree:
             if settings.sandbox == "read-only":
                 raise ToolError("A read-only session cannot make a worktree. Leave it out.")
-            root = await parent.runtime.workspaces.make_worktree(parent, call.key)
+            # Git runs outside the sandbox here, and a hook may be a file that the model wrote.
+            env = parent.env | {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
+            root = await worktrees.create(parent.home, parent.root, name, env)
             settings = replace(settings, workspace=root, identity=disk.identity(root))
-        name = sessions.suggest_name(args.task, parent.project)
+            name = sessions.suggest_name(args.task, parent.project)  # a sibling may have taken it
         child = children.create(parent, name, "delegate", settings, args.task)
+        if args.worktree:
+            worktrees.set_up(child)
         started = delegates.start(parent, child, args.task, args.timeout)
         return DelegatePlan(started.id, False, None if args.background else started.id)
 

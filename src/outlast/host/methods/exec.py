@@ -11,6 +11,7 @@ import msgspec
 
 from outlast.agent import folders
 from outlast.agent.session import Session
+from outlast.config import load_config
 from outlast.errors import Conflict, UsageError
 from outlast.host import opening
 from outlast.host.methods import SessionParams, change, repeatable
@@ -18,6 +19,7 @@ from outlast.host.opening import Choices
 from outlast.journal.events import Called, Created, Intent, Result
 from outlast.messages import ToolCall
 from outlast.process import spool
+from outlast.process.shells import choose_shell
 from outlast.tools.exec import ExecArguments
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ CHUNK_BYTES = 1024 * 1024
 
 class Start(Choices, kw_only=True):
     workspace: str
-    argv: Annotated[list[str], msgspec.Meta(min_length=1)]
+    argv: Annotated[list[str], msgspec.Meta(min_length=1)] | str  # text is for the shell
     key: Annotated[str, msgspec.Meta(min_length=1, max_length=500)] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
     stdin: bytes | None = None
@@ -41,10 +43,13 @@ class Read(SessionParams):
 
 @change
 async def start(host: Host, params: Start) -> object:
-    if any("\0" in word for word in params.argv):
+    root, argv = folders.admit(host.home, params.workspace), params.argv
+    if isinstance(argv, str):
+        argv = choose_shell(load_config(host.home, root).shell, params.env).argv(argv)
+    if any("\0" in word for word in argv):
         raise UsageError("An argument holds a NUL, which no program can be given.")
-    key = params.key and f"exec:{folders.admit(host.home, params.workspace)}\n{params.key}"
-    arguments = ExecArguments(params.argv, params.timeout, params.stdin or None)
+    key = params.key and f"exec:{root}\n{params.key}"
+    arguments = ExecArguments(argv, params.timeout, params.stdin or None)
     if not (earlier := _earlier(host, key, arguments)):
         settings = await opening.new_settings(host, params.workspace, params, "exec")
         if not (earlier := _earlier(host, key, arguments)):  # another client may have got in

@@ -16,6 +16,8 @@ from outlast.host.opening import Choices
 from outlast.messages import Image
 from outlast.system import disk
 from outlast.team import mail
+from outlast.workspace import worktrees
+from outlast.workspace.projects import project_of
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
@@ -84,16 +86,17 @@ async def _create(host: Host, params: Start) -> Session:
     host.sessions.check_name(name, settings.project)
     origin = None
     if params.worktree:
-        from outlast.workspace import worktrees
-
         origin = settings.workspace
-        root = await worktrees.create(host.home, origin, name)
+        root = await worktrees.create(host.home, origin, name, params.env)
         settings = replace(settings, workspace=root, identity=disk.identity(root))
-    return opening.create(host, name, params.role, settings, params, origin=origin)
+    session = opening.create(host, name, params.role, settings, params, origin=origin)
+    if origin:
+        worktrees.set_up(session)
+    return session
 
 
 def _named(host: Host, params: Start) -> str | None:
-    project = opening.project_of(folders.admit(host.home, params.workspace))
+    project = project_of(folders.admit(host.home, params.workspace))
     return host.sessions.named_in(project).get(params.name or "")
 
 
