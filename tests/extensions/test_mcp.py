@@ -93,6 +93,7 @@ def test_the_question_of_trust_survives_a_crash(machine):
     model = machine.model([tool("pid"), "done"])
     env = machine.env | {"SOME_TOKEN": TOKEN}
     project = str(machine.project)
+    machine.outlast("host", "start")
     machine.call("session.start", workspace=project, name="a", task="go", env=env, attended=True)
     (asked,) = wait_for(lambda: machine.events("a", "asked"))
     assert "is given your SOME_TOKEN" in asked["subject"]

@@ -76,7 +76,7 @@ class Channel:
         waiter = self._waiting[request_id] = asyncio.get_running_loop().create_future()
         self._send({"id": request_id, "method": method, "params": params})
         try:
-            reply = await waiter
+            reply: _Message | None = await waiter
         except asyncio.CancelledError:
             if method == "tools/call":
                 self._send(

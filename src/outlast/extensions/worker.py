@@ -11,7 +11,7 @@ import os
 import sys
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
 import msgspec
@@ -67,10 +67,12 @@ class Worker:
             for point in sorted(metadata.entry_points(group=ENTRY_POINT_GROUP), key=str):
                 self._add(point.value, point.load)
 
-    def _add(self, origin: str, load: Callable[[], object]) -> None:
+    def _add(self, origin: str, load: Callable[[], Any]) -> None:
         try:
             loaded = load()
-            values = vars(loaded).values() if isinstance(loaded, types.ModuleType) else [loaded]
+            values: Iterable[Any] = (
+                vars(loaded).values() if isinstance(loaded, types.ModuleType) else [loaded]
+            )
             marked = [(value, mark) for value in list(values) if (mark := mark_of(value))]
             if not marked:
                 raise LookupError("nothing in it is marked with @outlast.extensions.tool")
