@@ -1,12 +1,9 @@
 """`search`: ripgrep over the workspace, bounded, and blind to what the policy hides."""
 
 import asyncio
-import functools
 import os
 import re
-import shutil
 import subprocess
-import sysconfig
 import threading
 from collections.abc import Iterator
 from typing import IO, Annotated
@@ -14,6 +11,7 @@ from typing import IO, Annotated
 from msgspec import Meta
 
 from outlast.errors import ToolError
+from outlast.ripgrep import find_ripgrep
 from outlast.sandbox import policy
 from outlast.tools.base import LIMIT_BYTES, Arguments, Call, Outcome, Tool
 from outlast.workspace.paths import for_reading
@@ -68,17 +66,6 @@ class Search(Tool[SearchArguments, SearchArguments]):
             return await asyncio.to_thread(run.outcome, call.session.env)
         finally:
             run.stop()
-
-
-@functools.cache
-def find_ripgrep() -> str:
-    """The one installed with Outlast, whose folder need not be on PATH."""
-    user_scheme = sysconfig.get_preferred_scheme("user")
-    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", user_scheme)]
-    candidates = [os.path.join(folder, name) for folder in folders for name in ("rg", "rg.exe")]
-    if found := next(filter(os.path.isfile, candidates), None) or shutil.which("rg"):
-        return found
-    raise ToolError("ripgrep is missing from Outlast's install. Search with `shell` instead.")
 
 
 def _exclusions(rules: policy.Policy, folder: str, target: str) -> Iterator[str]:

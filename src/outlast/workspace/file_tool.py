@@ -26,6 +26,7 @@ class Plan(Struct, omit_defaults=True):
     text: str  # the result, once they are made
     seen: dict[str, str]
     links: dict[str, str] | None = None  # other names of a file, to the one that is written
+    conflict: str = ""  # the path, if another's change stands in the way
 
 
 class FileTool(Tool[Args, Plan]):
@@ -33,7 +34,7 @@ class FileTool(Tool[Args, Plan]):
     plan = Plan
 
     async def draw_up(self, call: Call, decide: Callable[[Writer], Plan]) -> Plan:
-        from outlast.workspace.writer import Writer
+        from outlast.workspace.writer import WriteConflict, Writer
 
         session, workspace = call.session, call.session.workspace
         await workspace.take_lease(call, "tool")
@@ -42,7 +43,10 @@ class FileTool(Tool[Args, Plan]):
             seen, describe = session.state.seen, workspace.people.describe
             writer = Writer(tree, session.id, seen, workspace.recently_read, describe)
             call.prepared = writer.contents
-            return decide(writer)
+            try:
+                return decide(writer)
+            except WriteConflict as conflict:
+                return Plan([], str(conflict), {}, conflict=conflict.path)
 
         return await workspace.work(run)
 
@@ -55,7 +59,10 @@ class FileTool(Tool[Args, Plan]):
     async def perform(self, call: Call, plan: Plan) -> Outcome:
         """The same after a crash: what is published already is only recorded."""
         from outlast.workspace import patches
+        from outlast.workspace.tree import OVERTAKEN
 
+        if plan.conflict:
+            return Outcome(plan.text, failed=True, detail={"conflict": plan.conflict})
         if not plan.changes:
             return Outcome(plan.text, seen=plan.seen)
         session, workspace = call.session, call.session.workspace
@@ -68,7 +75,9 @@ class FileTool(Tool[Args, Plan]):
                     "" if path == plan.changes[0].path else f"{plan.changes[0].path} is written. "
                 )
                 text = f"{done}{path} was not changed: {reason}. Read it, then try again."
-                return Outcome(text, failed=True)
+                return Outcome(
+                    text, True, detail={"conflict": path} if reason == OVERTAKEN else None
+                )
             diff = "".join(patches.readable(contents, change) for change in plan.changes[:2])
             return Outcome(plan.text, seen=plan.seen, diff=diff)
 

@@ -11,21 +11,15 @@ from typing import TYPE_CHECKING
 
 from outlast.errors import Conflict, Refused
 from outlast.home import Home
-from outlast.system import disk, locks
+from outlast.system import disk, locks, transport
 from outlast.workspace.projects import read_small
 
 if TYPE_CHECKING:
     from outlast.system.locks import Lock
 
 
-def _runtime_folder() -> str:
-    if hasattr(os, "geteuid"):
-        return f"/tmp/outlast-{os.geteuid()}"
-    return os.path.join(os.environ["TEMP"], "outlast")
-
-
 def _lineage(root: str) -> list[str]:
-    folders = [os.path.join(_runtime_folder(), "workspaces")]
+    folders = [os.path.join(transport.runtime_folder(), "workspaces")]
     for name in filter(None, root.split(os.sep)):
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
         folders.append(os.path.join(folders[-1], digest))
@@ -36,7 +30,7 @@ def own(home: Home, root: str, owned: Container[str]) -> "Lock":
     """`owned` holds the workspaces that this host has already."""
     *above, folder = _lineage(root)
     try:
-        disk.make_private_folder(_runtime_folder())
+        disk.make_private_folder(transport.runtime_folder())
         os.makedirs(folder, exist_ok=True)
         lock = locks.acquire(os.path.join(folder, "lock"))
         if lock is None:

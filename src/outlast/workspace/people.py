@@ -25,7 +25,7 @@ class People:
         self._infos: dict[str, SessionInfo] = {}
 
     def refresh(self) -> None:
-        self._infos = self.sessions._known()
+        self._infos = self.sessions.known()
 
     def name(self, session_id: str) -> str:
         """Safe."""

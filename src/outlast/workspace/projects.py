@@ -43,6 +43,13 @@ def find_repository(path: str) -> Repository | None:
     return repository
 
 
+def prefix_in_repository(root: str) -> str:
+    """What git puts before a path of this folder: "" or "some/folder/"."""
+    repository = find_repository(root)
+    inside = os.path.relpath(root, repository.top) if repository else "."
+    return "" if inside == "." else inside.replace(os.sep, "/") + "/"
+
+
 def project_of(root: str) -> str:
     """The same for every worktree and subfolder of a repository; otherwise the folder itself."""
     repository = find_repository(root)

@@ -41,6 +41,12 @@ class Workspaces:
         workspace.used = time.monotonic()
         return workspace
 
+    def roots(self) -> list[str]:
+        return list(self._open)
+
+    def get(self, root: str) -> Workspace | None:
+        return self._open.get(root)
+
     def overlapping(self, root: str) -> list[Workspace]:
         return [workspace for workspace in self._open.values() if overlap(workspace.root, root)]
 

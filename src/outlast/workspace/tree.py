@@ -27,6 +27,7 @@ from outlast.workspace.versions import (
 )
 from outlast.workspace.watch import Watcher
 
+OVERTAKEN = "another program changed it meanwhile, and that version stands"
 _PUBLISHING = "publishing"
 _RULE_NAMES = (".gitignore", ".git")
 
@@ -157,7 +158,7 @@ class AcceptedTree:
         if not same_content(found, before):
             with suppress(OSError), open_folder(self.root, split(path)[0]) as folder:
                 files.discard_temporary(folder)
-            return "another program changed it meanwhile, and that version stands"
+            return OVERTAKEN
         try:
             if link:
                 files.relink(self.root, path, link)

@@ -56,6 +56,10 @@ class Workspace:
     def idle(self) -> bool:
         return not (self._tasks or self._claims or self._jobs)
 
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._jobs)
+
     def is_ignored(self, path: str, is_folder: bool) -> bool:
         assert self._tree is not None
         return self._tree.rules.is_ignored(path, is_folder)

@@ -28,6 +28,12 @@ os.umask(_UMASK)
 _NEW_FILE_MODE = stat.S_IFREG | 0o666 & ~_UMASK
 
 
+class WriteConflict(ToolError):
+    def __init__(self, path: str, what: str) -> None:
+        super().__init__(f"Conflict: {path} was {what}")
+        self.path = path
+
+
 class Writer:
     def __init__(
         self,
@@ -125,9 +131,10 @@ class Writer:
         if verdict == "unread" and self.contents.read(current):
             raise ToolError(f"{path} exists, and you have not read it. `read` it first.")
         if verdict == "deleted":
-            raise ToolError(
-                f"Conflict: {path} was deleted or renamed by {self._who(path)} after you read it. "
-                "If it should exist, `read` it to confirm that it is gone, then write it again."
+            raise WriteConflict(
+                path,
+                f"deleted or renamed by {self._who(path)} after you read it. "
+                "If it should exist, `read` it to confirm that it is gone, then write it again.",
             )
         return verdict
 
@@ -167,10 +174,11 @@ class Writer:
     def _conflict(self, path: str, current: str) -> ToolError:
         base = self._base(path)
         shown = patches.readable(self.contents, Change(path, base, current), 8000) if base else ""
-        return ToolError(
-            f"Conflict: {path} was changed by {self._who(path)} after you read it, where you are "
+        return WriteConflict(
+            path,
+            f"changed by {self._who(path)} after you read it, where you are "
             f"changing it too. It stays as they left it.\n{shown}"
-            "`read` the whole file again, then make your change on top of theirs."
+            "`read` the whole file again, then make your change on top of theirs.",
         )
 
     def _who(self, path: str) -> str:

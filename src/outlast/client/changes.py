@@ -1,0 +1,136 @@
+"""Reviewing a session's changes, for every front end. Each function blocks and gives plain JSON.
+
+`commit` and `merge` run git in this process, so that hooks and signing get the user's terminal,
+agents and environment.
+"""
+
+from __future__ import annotations
+
+import os
+
+from outlast.errors import Conflict, OutlastError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from outlast.client.connection import Connection, Json
+
+
+def diff(
+    connection: Connection,
+    session: str,
+    *,
+    form: str = "diff",
+    paths: Sequence[str] = (),
+    after_step: int | None = None,
+) -> Json:
+    """`files` (see `FileDiff`) and `uncovered`. The form is "stat", "diff" or "patch"."""
+    found: Json = connection.call(
+        "workspace.diff", session=session, form=form, paths=paths, after_step=after_step
+    )
+    return found
+
+
+def patch_of(found: Json) -> bytes:
+    """What `git apply` takes, from a `diff` in the form "patch"."""
+    import binascii
+
+    return b"".join(binascii.a2b_base64(entry["patch"]) for entry in found["files"])
+
+
+def preview_undo(connection: Connection, session: str, **options: Any) -> Json:
+    """An `Undoing`, and the lease's `holder`. Options: paths, keep, after_step, redo and force.
+
+    Show a person the files with anything in `during` before going on: the user may have saved
+    them while that command ran.
+    """
+    found = connection.call("workspace.preview_undo", session=session, **options)
+    return dict(found["undoing"], holder=found["holder"])
+
+
+def undo(connection: Connection, session: str, **options: Any) -> Json:
+    """Takes the preview's options, and its `through` to undo no more than was shown."""
+    done: Json = connection.call("workspace.undo", session=session, **options)
+    return done
+
+
+def commit(
+    connection: Connection,
+    session: str,
+    message: str,
+    *,
+    paths: Sequence[str] = (),
+    jobs: bool = False,
+    env: Mapping[str, str] = os.environ,
+) -> Json:
+    """`commit` ("" if there was nothing to commit), `files`, `left_out` and git's `output`."""
+    from contextlib import closing
+
+    from outlast.workspace.commits import Committer
+    from outlast.workspace.store import Store
+
+    if not message.strip():
+        raise UsageError("A commit needs a message. Give one with -m.")
+    found = connection.call("workspace.locate", session=session)
+    info = found["session"]
+    with closing(Store(found["store"])) as store:
+        committer = Committer(store, info["workspace"], env)
+        return committer.commit(info["id"], found["family"], message, paths, jobs)._asdict()
+
+
+def merge(
+    connection: Connection,
+    session: str,
+    message: str | None = None,
+    *,
+    env: Mapping[str, str] = os.environ,
+) -> Json:
+    """Commit what is left in the session's worktree, and merge it where the session started.
+
+    Gives `commit` ("" if there was nothing to merge), `branch`, `into`, `worktree` and `files`.
+    """
+    from outlast.workspace.commits import refuse_if_under_way
+    from outlast.workspace.git import Git, said
+    from outlast.workspace.versions import name_some, printable
+
+    info = connection.call("workspace.locate", session=session)["session"]
+    name = info["name"]
+    if not info["origin"]:
+        raise UsageError(f"{name} has no worktree: it works in place. Use `outlast commit {name}`.")
+    if info["state"] in ("working", "waiting"):
+        raise Conflict(f"{name} is still working. Run `outlast wait {name}` first.")
+    theirs, ours = Git(info["workspace"], env), Git(info["origin"], env)
+    refuse_if_under_way(theirs)
+    refuse_if_under_way(ours)
+    theirs.run("add", "--all")
+    if theirs.attempt("diff", "--cached", "--quiet").returncode:
+        subject = message or info["task"].strip().partition("\n")[0][:72] or f"Work of {name}"
+        theirs.run("commit", "--file=-", input=subject.encode())
+    tip, before = theirs.resolve("HEAD"), ours.resolve("HEAD")
+    branch, into = (git.line("branch", "--show-current") for git in (theirs, ours))
+    result: Json = {"commit": "", "branch": branch, "into": into or "HEAD", "files": []}
+    result["worktree"] = theirs.line("rev-parse", "--show-toplevel")
+    if ours.is_ancestor(tip):
+        return result
+    done = ours.attempt("merge", "--no-edit", *(("-m", message) if message else ()), branch or tip)
+    if done.returncode:
+        clashes = ours.names("diff", "--name-only", "--diff-filter=U", "-z")
+        if ours.resolve("MERGE_HEAD"):
+            ours.run("merge", "--abort")  # others may be working in that folder
+        if not clashes:
+            raise OutlastError(f"git merged nothing:\n{said(done)}")
+        raise Conflict(
+            f"Nothing was merged: {branch or tip} and {into or before} conflict in "
+            f"{name_some(clashes)}. Run `git merge {branch or tip}` and resolve them yourself, or "
+            f'`outlast run -r {name} "merge {into or before} and resolve the conflicts"`.'
+        )
+    files = ours.names("diff", "--name-only", "-z", before, "HEAD")
+    return result | {"commit": ours.resolve("HEAD"), "files": list(map(printable, files))}
+
+
+def prune(connection: Connection, *, days: float = 30, apply: bool = False) -> list[Json]:
+    """A `Pruned` for each workspace. Without `apply`, only what would go."""
+    found: list[Json] = connection.call("workspace.prune", days=days, apply=apply)
+    return found

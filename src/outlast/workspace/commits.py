@@ -1,0 +1,232 @@
+"""A commit of one session's changes, made in an index of its own by the user's git. Blocks."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from outlast.errors import Conflict, OutlastError, UsageError
+from outlast.faults import fault_point
+from outlast.workspace import review
+from outlast.workspace.contents import Contents, runs
+from outlast.workspace.git import Git, said
+from outlast.workspace.merge import merge
+from outlast.workspace.projects import find_repository, prefix_in_repository
+from outlast.workspace.store import Store
+from outlast.workspace.versions import (
+    ABSENT,
+    Change,
+    Revision,
+    blob_of,
+    git_mode,
+    is_link,
+    mode_of,
+    name_some,
+    printable,
+    same_content,
+)
+
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+Entry = tuple[str, str]  # git's mode and blob
+NO_ENTRY: Entry = ("0", "")
+
+
+class Commit(NamedTuple):
+    commit: str  # "" if there was nothing to commit
+    files: list[str]
+    left_out: dict[str, str]  # path to reason
+    output: str = ""  # of git and its hooks
+
+
+def refuse_if_under_way(git: Git) -> None:
+    repository = find_repository(git.folder)
+    assert repository is not None
+    if any(os.path.exists(os.path.join(repository.git_dir, name)) for name in _UNDER_WAY):
+        raise Conflict(f"A merge, cherry-pick or revert is under way in {git.folder}. Finish it.")
+
+
+class Committer:
+    def __init__(self, store: Store, root: str, env: Mapping[str, str]) -> None:
+        repository = find_repository(root)
+        if repository is None:
+            raise UsageError(f"{root} is in no git repository. Run `git init` there first.")
+        self._store, self._contents = store, Contents(store.read)
+        self._git = Git(repository.top, env)
+        self._index = os.path.join(repository.git_dir, "index")
+        self._prefix = prefix_in_repository(root)
+        self._left_out: dict[str, str] = {}
+
+    def commit(
+        self, session: str, family: Collection[str], message: str, only: Sequence[str], jobs: bool
+    ) -> Commit:
+        git = self._git
+        refuse_if_under_way(git)
+        head = git.resolve("HEAD")
+        revisions = self._store.made_by(family)
+        marks = self._store.note(f"commits:{session}") or []
+        in_head = self._entries("ls-tree", "-r", "-z", head) if head else {}
+        wanted: dict[str, str] = {}
+        clashes = []
+        standing = [mark for mark in marks[-50:] if head and git.is_ancestor(mark["commit"])]
+        for path, own in self._eligible(review.by_path(revisions, only), in_head).items():
+            own = self._uncommitted(path, own, standing, jobs)
+            if own:
+                start = self._checked_out(path, in_head.get(self._prefix + path, NO_ENTRY))
+                version = self._replay(path, start, own)
+                if version is None:
+                    clashes.append(path)
+                elif version != start:
+                    wanted[path] = version
+        if clashes:
+            raise Conflict(
+                f"Nothing was committed: in {name_some(clashes)} the session's changes build on "
+                "uncommitted work of others. Commit that first, or name the other files."
+            )
+        entries = {self._prefix + path: self._store_in_git(path, v) for path, v in wanted.items()}
+        entries = {name: new for name, new in entries.items() if new != in_head.get(name, NO_ENTRY)}
+        if not entries:
+            return Commit("", [], self._left_out)
+        output = self._commit_alone(head, entries, message)
+        commit = git.resolve("HEAD")
+        self._keep_staging(in_head, self._entries("ls-tree", "-r", "-z", commit))
+        mark = {"commit": commit, "through": revisions[-1].number, "only": only, "jobs": jobs}
+        with self._store.transaction():
+            self._store.set_note(f"commits:{session}", [*standing, mark])
+        files = [printable(name.removeprefix(self._prefix)) for name in entries]
+        return Commit(commit, files, self._left_out, output)
+
+    def _entries(self, *listing: str) -> dict[str, Entry]:
+        """From `ls-tree` (mode, type, blob) or `ls-files --stage` (mode, blob, stage)."""
+        rows = (line.partition("\t") for line in self._git.names(*listing))
+        blob = 2 if listing[0] == "ls-tree" else 1
+        return {name: (about[:6], about.split()[blob]) for about, _, name in rows}
+
+    def _eligible(
+        self, files: dict[str, list[Revision]], in_head: dict[str, Entry]
+    ) -> dict[str, list[Revision]]:
+        nested = [folder for folder in self._store.repositories() if folder]
+        new = [self._prefix + path for path in files if self._prefix + path not in in_head]
+        asked = b"".join(b"./" + os.fsencode(n) + b"\0" for n in new if not self._in(n, nested))
+        found = self._git.attempt("check-ignore", "-z", "--stdin", input=asked).stdout
+        ignored = {os.fsdecode(name).removeprefix("./") for name in found.split(b"\0")}
+        for path, own in list(files.items()):
+            joined = runs(review.changes_of(own))
+            reason = review.uncovered_reason(version for run in joined for version in run[1:])
+            if review.is_under(path, nested):
+                reason = "in a nested repository"
+            elif self._prefix + path in ignored:
+                reason = "ignored by git"
+            if reason and joined:
+                self._left_out[printable(path)] = reason
+            if reason or not joined:
+                del files[path]
+        return files
+
+    def _in(self, name: str, folders: list[str]) -> bool:
+        return review.is_under(name.removeprefix(self._prefix), folders)
+
+    def _uncommitted(
+        self, path: str, own: list[Revision], marks: list[dict[str, Any]], jobs: bool
+    ) -> list[Revision]:
+        for mark in marks:
+            if not mark["only"] or review.is_under(path, mark["only"]):
+                own = [
+                    revision
+                    for revision in own
+                    if revision.number > mark["through"]
+                    or (revision.author.kind == "job" and not mark["jobs"])
+                ]
+        if not jobs and any(revision.author.kind == "job" for revision in own):
+            reason = "changed while a job ran, perhaps by you; --jobs includes such changes"
+            self._left_out[printable(path)] = reason
+            return [revision for revision in own if revision.author.kind != "job"]
+        return own
+
+    def _checked_out(self, path: str, entry: Entry) -> str:
+        """Git's entry as it would be in the folder, after line-ending and other filters."""
+        mode, blob = entry
+        if not blob or mode == "160000":
+            return ABSENT
+        for revision in self._store.history(path)[:1]:
+            if blob_of(known := revision.changes[0].before) == blob and git_mode(known) == mode:
+                return known
+        how = ("blob",) if mode == "120000" else ("--filters", f"--path={self._prefix}{path}")
+        return self._contents.add(int(mode, 8), self._git.run("cat-file", *how, blob))
+
+    def _replay(self, path: str, start: str, own: list[Revision]) -> str | None:
+        history, contents = self._store.history(path), self._contents
+        # What came before the file first looked as it does in HEAD is committed already.
+        first = next((r.number for r in history if same_content(r.changes[0].before, start)), None)
+        if first is None and same_content(history[-1].changes[0].after, start):
+            first = history[-1].number + 1
+        if first is not None and any(map(_changes_mode, own)):
+            first = min(first, next(filter(_changes_mode, own)).number)
+        pending = runs(review.changes_of(r for r in own if r.number >= (first or 0)))
+        # A change that has since been reverted is in nobody's working copy.
+        now = history[-1].changes[0].after
+        live = [run for run in pending if not self._is_gone(run, now)]
+        version, overlaps = contents.replay(start, live)
+        if overlaps:
+            return None
+        if version and start and not is_link(version) and not any(map(_changes_mode, own)):
+            return contents.add(mode_of(start), contents.read(version))
+        return version
+
+    def _is_gone(self, run: Change, now: str) -> bool:
+        merged, overlaps = self._contents.merge(run.before, now, run.after)
+        return not overlaps and merged != now
+
+    def _store_in_git(self, path: str, version: str) -> Entry:
+        if version == ABSENT:
+            return NO_ENTRY
+        how = "--no-filters" if is_link(version) else f"--path={self._prefix}{path}"
+        data = self._contents.read(version)
+        return git_mode(version), self._git.line("hash-object", "-w", "--stdin", how, input=data)
+
+    def _commit_alone(self, head: str, entries: dict[str, Entry], message: str) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            git = self._git.with_index(index := os.path.join(folder, "index"))
+            if os.path.exists(self._index):
+                shutil.copy2(self._index, index)  # its stat data saves git from reading every file
+            git.run("read-tree", *(("--reset", head) if head else ("--empty",)))
+            _update_index(git, entries)
+            if git.resolve("HEAD") != head:
+                raise Conflict("HEAD moved while the commit was being prepared. Try again.")
+            fault_point("workspace.commit.before")
+            done = git.attempt("commit", "--file=-", input=message.encode())
+            fault_point("workspace.commit.after")
+        if done.returncode:
+            raise OutlastError(f"git made no commit:\n{said(done)}")
+        return said(done)
+
+    def _keep_staging(self, old: dict[str, Entry], new: dict[str, Entry]) -> None:
+        """The index moves along with HEAD, so that what is staged is what was staged before."""
+        staged, updates = self._entries("ls-files", "--stage", "-z"), {}
+        for name in old.keys() | new.keys():
+            base, mine, theirs = (side.get(name, NO_ENTRY) for side in (old, staged, new))
+            if base == theirs or mine == theirs:
+                continue
+            if mine == base:
+                updates[name] = theirs
+            elif base[1] and mine[1] and theirs[1]:
+                sides = (self._git.run("cat-file", "blob", e[1]) for e in (base, mine, theirs))
+                merged = merge(*sides)
+                if not merged.overlaps:
+                    blob = self._git.line("hash-object", "-w", "--stdin", input=merged.data)
+                    updates[name] = mine[0], blob
+        _update_index(self._git, updates)
+
+
+def _changes_mode(revision: Revision) -> bool:
+    _, before, after = revision.changes[0]
+    return bool(before and after) and git_mode(before) != git_mode(after)
+
+
+def _update_index(git: Git, entries: dict[str, Entry]) -> None:
+    width = len(git.line("hash-object", "--stdin"))  # of this repository's ids
+    lines = (
+        os.fsencode(f"{mode} {blob or '0' * width}\t{name}\0")
+        for name, (mode, blob) in sorted(entries.items(), key=lambda item: item[1] != NO_ENTRY)
+    )
+    git.run("update-index", "--add", "--replace", "-z", "--index-info", input=b"".join(lines))

@@ -1,0 +1,54 @@
+"""Running the user's own git, with their environment, hooks and settings."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from outlast.errors import OutlastError, UsageError
+
+# Set when Outlast is itself run from a hook, and they would point git at another repository.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+
+
+class Git:
+    def __init__(self, folder: str, env: Mapping[str, str]) -> None:
+        self.folder = folder
+        self.env = {name: value for name, value in env.items() if name not in _INHERITED}
+
+    def with_index(self, path: str) -> "Git":
+        other = Git(self.folder, self.env)
+        other.env["GIT_INDEX_FILE"] = path
+        return other
+
+    def attempt(self, *args: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                ["git", *args], cwd=self.folder, env=self.env, input=input, capture_output=True
+            )
+        except OSError as error:
+            cause = "git is not installed" if os.path.isdir(self.folder) else "it is gone"
+            raise UsageError(f"Cannot run git in {self.folder}: {cause}.") from error
+
+    def run(self, *args: str, input: bytes = b"") -> bytes:
+        done = self.attempt(*args, input=input)
+        if done.returncode:
+            raise OutlastError(f"`git {args[0]}` failed:\n{said(done)}")
+        return done.stdout
+
+    def line(self, *args: str, input: bytes = b"") -> str:
+        return os.fsdecode(self.run(*args, input=input)).removesuffix("\n")
+
+    def names(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return [os.fsdecode(name) for name in self.run(*args).split(b"\0") if name]
+
+    def resolve(self, name: str) -> str:
+        """The id, or "" if there is no such thing."""
+        return self.attempt("rev-parse", "--quiet", "--verify", name).stdout.decode().strip()
+
+    def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
+        return self.attempt("merge-base", "--is-ancestor", commit, of).returncode == 0
+
+
+def said(done: subprocess.CompletedProcess[bytes]) -> str:
+    return (done.stdout + done.stderr).decode(errors="replace").strip()[-8000:]

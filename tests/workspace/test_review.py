@@ -1,0 +1,227 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from outlast.client import changes
+from outlast.errors import Conflict, OutlastError
+from outlast.testing import call
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and hooks")
+LINES = "".join(f"line {n}\n" for n in range(1, 31))
+
+
+def test_undo_reverts_one_session_alone_and_can_be_undone(desk):
+    for name in "abc":
+        desk.put(name, "old\n")
+    a, b = desk.agent("a"), desk.agent("b")
+    a.edit("a", "old", "A"), b.edit("b", "old", "B"), desk.put("c", "user\n")
+    b.write("made/by/b", "B\n")
+    assert desk.outlast("undo", "b").stdout == "restored b\ndeleted made/by/b\n"
+    assert [desk.get(name) for name in "abc"] == [b"A\n", b"old\n", b"user\n"]
+    assert not (desk.root / "made").exists() and "The user undid your changes in b" in b.told()
+    assert b.changed() == {} and b.undo()["files"] == []
+    desk.outlast("undo", "b", "--redo")
+    assert (desk.get("b"), desk.get("made/by/b")) == (b"B\n", b"B\n")
+    assert b.undo(redo=True)["files"] == []
+
+
+def test_undo_merges_against_later_work_and_shows_overlaps(desk):
+    desk.put("f", LINES), desk.put("g", "one\n")
+    a, b = desk.agent("a"), desk.agent("b")
+    a.edit("f", "line 2\n", "A 2\n"), b.edit("f", "line 3\n", "B 3\n")
+    a.edit("f", "line 4\n", "A 4\nA more\n")
+    a.edit("g", "one", "two"), b.edit("g", "two", "three")
+    assert "B 3" not in a.changed()["f"]["diff"]
+    shown = desk.outlast("undo", "a", code=1).stdout
+    assert "conflict in g" in shown and "-three\n+one" in shown
+    assert desk.get("f").decode() == LINES.replace("line 3\n", "B 3\n")
+    assert desk.get("g") == b"three\n"
+    a.undo(force=True)
+    assert desk.get("g") == b"one\n"
+    a.undo(redo=True)
+    assert desk.get("g") == b"three\n"
+
+
+def test_undo_asks_about_what_changed_during_a_command(desk):
+    a = desk.agent("a")
+    a.python("open('made', 'w'); open('saved', 'w')")
+    asked = desk.outlast("undo", "a", code=3).stderr
+    assert "made" in asked and "during `python" in asked and desk.get("made") == b""
+    desk.outlast("undo", "a", "--keep", "saved", "--yes", ".")
+    assert os.listdir(desk.root) == ["saved"]
+
+
+def test_undo_does_no_more_than_its_preview_showed(desk):
+    a = desk.agent("a")
+    a.write("one", "")
+    through = a.use(changes.preview_undo)["through"]
+    a.write("two", "")
+    with pytest.raises(Conflict):
+        a.undo(through=through)
+    assert sorted(os.listdir(desk.root)) == ["one", "two"]
+
+
+def test_undo_goes_back_to_a_step_of_the_model(desk):
+    desk.machine.model([*(call("write", path="f", content=f"{n}\n") for n in (1, 2, 3)), "Done."])
+    desk.outlast("run", "count", "--name", "s", "--sandbox", "off")
+    assert desk.machine.json("ls", cwd=desk.root)[0]["changed_files"] == ["f"]
+    assert "-2\n+3\n" in desk.outlast("diff", "s", "--since", "2").stdout
+    desk.outlast("undo", "s", "--to", "1")
+    assert desk.get("f") == b"1\n"
+    assert "only 4 steps" in desk.outlast("undo", "s", "--to", "9", code=2).stderr
+
+
+def test_undo_swaps_files_and_folders_back(desk):
+    desk.put("was-file", "f"), desk.put("was-folder/inner", "i")
+    a = desk.agent("a")
+    a.python(
+        "import shutil; os.remove('was-file'); os.rename('was-folder', 'was-file')\n"
+        "open('was-folder', 'w').write('now')"
+    )
+    assert a.undo()["conflicts"] == []
+    assert (desk.get("was-file"), desk.get("was-folder/inner")) == (b"f", b"i")
+
+
+def test_undo_never_destroys_what_it_has_no_copy_of(desk):
+    desk.put("grew", "small")
+    a = desk.agent("a")
+    note = a.python("for name in ('grew', 'huge'): open(name, 'ab').truncate(11 * 2**20)")
+    assert "Undo does not cover grew (larger than 10 MB), huge" in note
+    assert list(a.undo(force=True)["uncovered"]) == ["grew", "huge"]
+    assert (desk.root / "huge").stat().st_size == 11 * 2**20
+
+
+@posix_only
+def test_the_patch_is_one_that_git_applies(desk):
+    desk.repository(
+        **{
+            "sub/crlf": b"a\r\nb",
+            "sub/bin": b"\0\1",
+            "sub/gone": "x\n",
+            "sub/x": "x\n",
+            "sub/cp": b"\xe9\n",
+            "sub/kind": "k\n",
+        }
+    )
+    a = desk.agent("a", "sub")
+    a.edit("crlf", "a", "A"), a.write('odd "name" é', "1\n"), a.write("two words", "2\n")
+    a.shell(r"printf '\0\2' >bin; rm gone kind; chmod +x x; echo z >>cp; :>empty; ln -s x kind")
+    desk.git("add", "-A")
+    expected = desk.git("write-tree")
+    patch = desk.outlast("diff", "a", encoding=None).stdout
+    stat = desk.outlast("diff", "a", "--stat").stdout
+    assert "9 files changed" in stat and "binary, modified" in stat
+    desk.git("reset", "-q", "--hard")
+    subprocess.run(
+        ["git", "apply", "--index"], input=patch, cwd=desk.root, env=desk.machine.env, check=True
+    )
+    assert desk.git("write-tree") == expected
+
+
+def test_commit_holds_one_sessions_changes_and_keeps_the_staging(desk):
+    desk.repository(f=LINES, b="old\n", u="old\n", gone="x\n", **{".gitignore": "*.log\n"})
+    a, b = desk.agent("a"), desk.agent("b")
+    b.edit("f", "line 20\n", "B 20\n"), b.edit("b", "old", "B"), desk.put("u", "user\n")
+    desk.git("add", "-A")
+    staged = desk.git("diff", "--cached", "-U0")
+    a.edit("f", "line 2\n", "A 2\n"), a.write("new", "A\n"), a.write("run.log", "noise")
+    a.python("os.remove('gone')")
+    done = desk.outlast("commit", "a", "-m", "Only A")
+    assert "run.log (ignored by git)" in done.stderr
+    assert desk.git("show", "--name-status", "--format=%s").split() == [
+        "Only",
+        "A",
+        "M",
+        "f",
+        "D",
+        "gone",
+        "A",
+        "new",
+    ]
+    assert desk.git("show", "HEAD:f") == LINES.replace("line 2\n", "A 2\n")
+    changed_lines = [line for line in staged.splitlines() if line[0] in "+-"]
+    assert [
+        x for x in desk.git("diff", "--cached", "-U0").splitlines() if x[0] in "+-"
+    ] == changed_lines
+    assert desk.git("diff") == ""
+
+    assert a.commit()["commit"] == ""
+    a.edit("f", "A 2\n", "A again\n")
+    assert a.commit()["files"] == ["f"]
+    a.edit("f", "A again\n", "line 2\n")
+    a.commit()
+    assert desk.git("show", "HEAD:f") == LINES
+    b.commit()
+    assert desk.git("status", "--short") == "M  u\n"
+
+
+def test_commit_refuses_changes_that_rest_on_uncommitted_work(desk):
+    desk.repository(f="one\n")
+    a, b = desk.agent("a"), desk.agent("b")
+    b.edit("f", "one", "two"), a.edit("f", "two", "three")
+    with pytest.raises(Conflict, match="in f the session's changes build on"):
+        a.commit()
+    b.commit(), a.commit()
+    assert desk.git("show", "HEAD:f", "HEAD~:f") == "three\ntwo\n"
+
+
+def test_commit_applies_gits_line_ending_filters(desk):
+    desk.repository(f=b"a\r\nb\r\nc\r\n", **{".gitattributes": "f text eol=crlf\n"})
+    a = desk.agent("a")
+    a.edit("f", "b", "B")
+    a.commit()
+    assert desk.git("show", "HEAD:f") == "a\nB\nc\n" and desk.git("diff", "HEAD") == ""
+
+
+@posix_only
+def test_commit_runs_hooks_and_works_without_a_first_commit(desk):
+    desk.git("init", "-q")
+    hook = desk.put(".git/hooks/pre-commit", "#!/bin/sh\ngit diff --cached --name-only\nexit 1\n")
+    hook.chmod(0o755)
+    a = desk.agent("a")
+    desk.put("users", "u"), a.write("own", "a")
+    with pytest.raises(OutlastError, match=r"no commit:\nown$"):
+        a.commit()
+    assert desk.git("ls-files") == ""
+    hook.unlink()
+    a.commit()
+    assert desk.git("status", "--short") == "?? users\n"
+
+
+def test_a_worktree_session_works_apart_until_it_is_merged(desk):
+    desk.repository(f="one\n")
+    desk.machine.configure('[worktree]\nsetup = "git config --get user.name > prepared"\n')
+    desk.machine.model([call("edit", path="f", old="one", new="two"), "Done."])
+    try:
+        for name in ("first", "second"):
+            desk.outlast("run", "Count up", "--worktree", "--name", name, "--sandbox", "off")
+    finally:
+        desk.machine.configure("")
+    assert desk.get("f") == b"one\n"
+    assert "Merged outlast/first into main: 2 files" in desk.outlast("merge", "first").stdout
+    assert desk.get("f") == b"two\n" and desk.get("prepared").strip() == b"Test"
+    assert desk.git("log", "-1", "--format=%s") == "Count up\n"
+    desk.put("f", "three\n"), desk.git("commit", "-qam", "Three")
+    desk.git("commit", "-qm", "Apart", "--allow-empty")
+    desk.put(
+        os.path.join(desk.machine.call("sessions.info", session="second")["workspace"], "f"), "2\n"
+    )
+    assert "conflict in f" in desk.outlast("merge", "second", code=1).stderr
+    assert desk.git("status", "--short") == "" and desk.get("f") == b"three\n"
+
+
+def test_prune_frees_old_versions_only_when_asked(own_desk):
+    desk = own_desk
+    a = desk.agent("a")
+    for _ in range(3):
+        a.python("open('f', 'wb').write(os.urandom(2**20))")
+    assert "3 changes to forget" in desk.outlast("prune", "--days", "0", code=3).stdout
+    assert desk.machine.json("prune")[0]["revisions"] == 0 and list(a.changed()) == ["f"]
+    assert desk.machine.json("prune", "--days", "0", "--yes")[0]["freed_bytes"] > 2 * 2**20
+    kept = desk.get("f")
+    assert a.changed() == {}
+    a.python("os.remove('f')")
+    a.undo()
+    assert desk.get("f") == kept
