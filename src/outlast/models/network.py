@@ -18,7 +18,8 @@ def import_http_library() -> None:
     """Imports aiohttp without the two certificate stores that it would load, at 25 ms each.
 
     Its default TLS context then trusts nothing, so this is only for a process in which
-    `ModelClient`, which brings its own, is aiohttp's one user. Call it before starting threads.
+    `ModelClient`, which brings its own, is aiohttp's one user. The variable is changed only
+    during the import; a process that another thread starts meanwhile would inherit it.
     """
     saved = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull

@@ -12,15 +12,17 @@ from typing import Any
 
 class Connection:
     def __init__(self, peer: socket.socket, number: int) -> None:
-        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError):  # macOS refuses once the client has reset
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.number = number
+        self.closed = False
         self.socket = peer
         self.reader = peer.makefile("rb")
 
     def read(self) -> tuple[str, dict[str, str], bytes] | None:
         """The next request's path, headers and body, or None once the client has left."""
         start = self.reader.readline().split()
-        if len(start) != 3:
+        if len(start) != 3 or self.closed:
             return None
         headers = {}
         while line := self.reader.readline().strip():
@@ -30,6 +32,12 @@ class Connection:
         body = self.reader.read(size_bytes)
         path = start[1].decode("latin-1").partition("?")[0]
         return (path, headers, body) if len(body) == size_bytes else None
+
+    def close(self) -> None:
+        """From any thread. A read that is already waiting may still get bytes: hence the flag."""
+        self.closed = True
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
 
 
 def head(status: int, headers: Mapping[str, str]) -> bytes:
@@ -55,7 +63,7 @@ class Listener(socketserver.ThreadingTCPServer):
         self.crashes: list[BaseException] = []
         self._serve = serve
         self._numbers = itertools.count()
-        self._peers: set[socket.socket] = set()
+        self._connections: set[Connection] = set()
         self._thread = threading.Thread(target=self._accept, name="scripted-model", daemon=True)
         self._thread.start()
 
@@ -64,24 +72,26 @@ class Listener(socketserver.ThreadingTCPServer):
             self.handle_request()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        self._peers.add(request)
+        connection = Connection(request, next(self._numbers))
+        self._connections.add(connection)
         try:
-            with contextlib.suppress(ConnectionError):
-                connection = Connection(request, next(self._numbers))
-                with connection.reader:
-                    self._serve(connection)
+            with contextlib.suppress(ConnectionError), connection.reader:
+                self._serve(connection)
         finally:
-            self._peers.discard(request)
+            self._connections.discard(connection)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
+        self.note_crash()
+
+    def note_crash(self) -> None:
+        """Keeps the exception that is being raised, if there is one."""
         crash = sys.exception()
         if crash and not self.stopping.is_set():
             self.crashes.append(crash)
 
     def disconnect(self) -> None:
-        for peer in list(self._peers):
-            with contextlib.suppress(OSError):
-                peer.shutdown(socket.SHUT_RDWR)
+        for connection in list(self._connections):
+            connection.close()
 
     def stop(self) -> None:
         self.stopping.set()

@@ -96,6 +96,7 @@ class ScriptedModel:
                 else:
                     answer = self._refusal(request, body) or self._choose(request)
             finally:
+                self._listener.note_crash()  # before the client, and so the test, can go on
                 self._send(connection, request, body, answer)
             if isinstance(answer, Answer) and answer.ending in ("drop", "stall"):
                 if answer.ending == "stall":
