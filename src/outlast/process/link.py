@@ -156,10 +156,12 @@ class KeeperLink:
             return None
         return self._opened(Pipe(command_id, on_line, on_close, self._channel), reply)
 
-    async def open_terminal(self, launch: Launch, columns: int, rows: int, command: str) -> None:
-        """`start`, on a terminal. `command` is what lists show in place of the launch's argv."""
+    async def open_terminal(
+        self, launch: Launch, columns: int, rows: int, command: str
+    ) -> Exit | None:
+        """`start`, on a terminal. Lists show `command`. Returns an exit if there is one already."""
         about = {"columns": columns, "rows": rows, "command": command, "cwd": launch.cwd}
-        await self._launch("open_terminal", launch, redact=list(launch.redact), **about)
+        return _exit_of(await self._launch("open_terminal", launch, redact=launch.redact, **about))
 
     async def ask_terminal(self, operation: str, **fields: Any) -> "Header":
         """One of the operations of `keeper.terminals`."""

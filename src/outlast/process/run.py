@@ -55,7 +55,7 @@ class Run:
         times = (self._timeout_at, self._climb_at, self._report_at)
         return min((each for each in times if each is not None), default=None)
 
-    def spawn(self, terminal: TerminalPlan | None) -> None:
+    def spawn(self, terminal: TerminalPlan | None) -> bool:
         if terminal is not None:
             self._ladder = _TERMINAL_LADDER
         try:
@@ -63,6 +63,7 @@ class Run:
         except (OSError, ValueError) as error:  # ValueError: a NUL in an argument
             self._facts["start_error"] = _describe(error)
             self._exited = self._empty = True
+        return not self._exited
 
     def handle(self, kind: str, value: Any) -> None:
         if kind == "out" and self._relay is not None:

@@ -139,9 +139,9 @@ class Wrapper:
         held = terminal is not None or request.get("piped", False)
         self._run = Run(self._home, self._tree, launch, self._relay if held else None)
         fault_point("wrapper.spawn.before")
-        self._run.spawn(terminal)
+        has_started = self._run.spawn(terminal)
         fault_point("wrapper.spawn.after")
-        if request.get("announce"):
+        if has_started and request.get("announce"):
             self._send({"op": "started"})
 
     def _end(self) -> None:

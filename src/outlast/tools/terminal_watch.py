@@ -12,11 +12,12 @@ from outlast.errors import NotFound, OutlastError, ToolError
 from outlast.faults import fault_point
 from outlast.journal.events import Ended, Started
 from outlast.process.records import Exit, Launch
-from outlast.process.shells import Shell, choose_shell
+from outlast.process.shells import choose_shell
 from outlast.tools import commands
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
+    from outlast.process.shells import Shell
 
 NOTICE_LINES = 20
 # These describe the terminal that the client ran in.
@@ -49,14 +50,16 @@ def launch_for(session: Session, name: str, argv: Sequence[str]) -> Launch:
 
 async def start(
     session: Session, name: str, label: str, launch: Launch | None, columns: int, rows: int
-) -> None:
-    """With no launch, it adopts the terminal that an earlier host opened."""
+) -> Exit | None:
+    """With no launch, it adopts what an earlier host opened. An exit says that it is over."""
+    ending = None
     if launch is not None:
         fault_point("terminal.open.before")
-        await session.runtime.keeper.open_terminal(launch, columns, rows, label)
+        ending = await session.runtime.keeper.open_terminal(launch, columns, rows, label)
         fault_point("terminal.open.after")
     if not was_started(session, name):
         session.record(Started(name, "terminal", label, {"process": process_id(session, name)}))
+    return ending
 
 
 def describe(ending: Exit | None) -> str:
@@ -82,7 +85,7 @@ async def watch(session: Session, started: Started) -> None:
             if ending and ending.ended:
                 summary = "It ended when the keeper that held it did"
     commands.drop_once_stored(session, process, keep_output=False)
-    session.record(Ended(started.id, summary, ending and commands.exit_code(ending)))
+    session.record(Ended(started.id, summary, commands.exit_code(ending) if ending else None))
     is_awaited = _is_awaited(session, started.id)
     if session.state.has_model and (note or not is_awaited):
         last_lines = "" if is_awaited else "\n".join(screen.splitlines()[-NOTICE_LINES:])

@@ -43,7 +43,6 @@ async def _open(host: Host, params: Open) -> object:
     else:
         settings = await opening.new_settings(host, params.workspace, params, "exec")
         session = opening.create(host, f"term-{params.key[:8]}", "exec", settings, params, key=key)
-    process = terminal_watch.process_id(session, _NAME)
     if not terminal_watch.was_started(session, _NAME):
         argv = params.argv or terminal_watch.shell_of(session).interactive_argv()
         label = shlex.join(argv)
@@ -56,13 +55,9 @@ async def _open(host: Host, params: Open) -> object:
         )
         await session.workspace.accept()
         await host.journal.commit()
-        await terminal_watch.start(session, _NAME, label, launch, params.columns, params.rows)
+        size = (params.columns, params.rows)
+        ending = await terminal_watch.start(session, _NAME, label, launch, *size)
         await host.journal.commit()
-    ending = await host.keeper.wait(process) if await _has_exited(host, process) else None
-    if ending and ending.start_error:
-        raise UsageError(f"Could not start: {ending.start_error}. Check the command and PATH.")
-    return {"id": process, "session": session.id}
-
-
-async def _has_exited(host: Host, process: str) -> bool:
-    return await host.keeper.examine(process) == "exited"
+        if ending and ending.start_error:
+            raise UsageError(f"Could not start: {ending.start_error}. Check its name and PATH.")
+    return {"id": terminal_watch.process_id(session, _NAME), "session": session.id}

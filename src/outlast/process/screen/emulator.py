@@ -22,9 +22,12 @@ _UNKNOWN = re.compile(
 )
 _UNFINISHED = re.compile(r"\x1b(?:[\]PX^_][^\x07\x1b]*\x1b?|\[[0-?]*[ -/]*|%)?\Z")
 _COLONS = re.compile(r"\x1b\[[\d;]*:[\d;:]*m")
+_UP_TO_A_SEQUENCE = re.compile(r"\x1b\[[0-?]*[@-~]|\x1b[^\x1b]*|[^\x1b]+")
 _MOST_HELD_CHARACTERS = 4096
 _STYLES = {"bold": 1, "italics": 3, "underscore": 4, "blink": 5, "reverse": 7, "strikethrough": 9}
 _BLANK = Char(" ")
+# What pyte raises on a sequence with parameters that it did not expect, before it resets.
+_ODD_PARAMETERS = (TypeError, IndexError, AssertionError, UnboundLocalError, ValueError)
 
 
 class _Parser(pyte.Stream):
@@ -77,11 +80,8 @@ class Emulator:
                 self._held = self._held[:2] + self._held[-1]
         text = _COLONS.sub(_without_colons, _UNKNOWN.sub("", text))
         text = text.replace("\x1b[s", "\x1b7").replace("\x1b[u", "\x1b8")
-        for piece in re.split("(?=\x1b)", text):
-            # pyte raises on a sequence with parameters that it did not expect, and then resets.
-            with contextlib.suppress(
-                TypeError, IndexError, AssertionError, UnboundLocalError, ValueError
-            ):
+        for piece in _UP_TO_A_SEQUENCE.findall(text):
+            with contextlib.suppress(*_ODD_PARAMETERS):
                 self._parser.feed(piece)
 
     def resize(self, columns: int, rows: int) -> None:

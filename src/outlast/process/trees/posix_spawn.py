@@ -83,7 +83,7 @@ def _entry_hook(launch: Launch) -> Callable[[], None]:
         return lambda: None
     from outlast.sandbox.entry import enter
 
-    return lambda: enter(entry)
+    return lambda: enter(dict(entry))
 
 
 def _prepare_child(stdio: tuple[int, int, int] | str) -> None:
