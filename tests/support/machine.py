@@ -120,7 +120,9 @@ class Machine:
                 except OutlastError as error:
                     if "No host is running" not in str(error):
                         raise
-                    self.outlast("ls")
+                    self.outlast(
+                        *(["ls"] if os.path.exists(self.home.journal) else ["host", "start"])
+                    )
 
     def info(self, session):
         return self.call("sessions.info", session=session)

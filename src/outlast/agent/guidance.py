@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from outlast.config import load_config
 from outlast.config.text import decode, read_start
-from outlast.display import inert
 from outlast.errors import UsageError
 from outlast.home import Home
 from outlast.sandbox.policy import Policy, build_policy
@@ -37,7 +36,7 @@ class Reader:
             return "", True
         if "\ufffd" in (text if whole else text[:-1]):
             self.problems.append(f"{path} is not UTF-8: some letters were lost. Save it as UTF-8.")
-        return inert(text.replace("\r\n", "\n").replace("\r", "\n")), whole
+        return text.replace("\r\n", "\n").replace("\r", "\n"), whole
 
     def _check_link(self, path: str) -> None:
         """A repository chooses where its links point, and must not get a key into the prompt."""

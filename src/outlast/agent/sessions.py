@@ -210,8 +210,6 @@ class Sessions:
             self.info(session_id)
         return self._infos
 
-    _known = known
-
     def _summary(self, session_id: str) -> tuple[bool, SessionInfo] | None:
         session = self._pinned.get(session_id)
         return session and (is_live(session.state), self.info(session_id))

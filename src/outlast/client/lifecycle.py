@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 from outlast.client import hosting
 from outlast.client.connection import Connection
+from outlast.client.keeper import keeper_status, stop_keeper
 from outlast.errors import HostUnavailable, OutlastError
 from outlast.home import Home
 from outlast.system import locks
@@ -20,12 +22,10 @@ LEAVE_TIMEOUT_S = 90
 
 def status(home: Home) -> dict[str, Any]:
     """Starts nothing."""
-    return _ask_if_running(home, "host.status") or {
-        "running": False,
-        "pid": None,
-        "keeper_pid": None,
-        "home": home.path,
-    }
+    if running := _ask_if_running(home, "host.status"):
+        return running
+    keeper = keeper_status(home) or {}
+    return {"running": False, "pid": None, "keeper_pid": keeper.get("pid"), "home": home.path}
 
 
 def start(home: Home) -> dict[str, Any]:
@@ -35,12 +35,14 @@ def start(home: Home) -> dict[str, Any]:
 
 def stop(home: Home) -> bool:
     """End the host, the keeper and every tree they own. False if none was running."""
-    if locks.probe(home.keeper_lock) == "held":
-        start(home)  # so that what is ended is also recorded
-    if (old := _ask_if_running(home, "host.stop")) is None:
-        return False
-    _await_exit(home, old["pid"])
-    return True
+    had_keeper = locks.probe(home.keeper_lock) == "held"
+    if had_keeper:
+        with contextlib.suppress(OutlastError):
+            start(home)  # so that what is ended is also recorded
+    if old := _ask_if_running(home, "host.stop"):
+        _await_exit(home, old["pid"])
+    stop_keeper(home)
+    return had_keeper or old is not None
 
 
 def refresh(home: Home) -> dict[str, Any]:

@@ -63,7 +63,8 @@ def _report(child: Session, reason: str) -> str:
     state = child.state
     turn = state.last_turn
     if reason != "finished" or turn is None:
-        text = f"Delegate {child.name} was stopped after {state.steps} steps: {reason or 'by the user'}"
+        cause = reason or "by the user"
+        text = f"Delegate {child.name} was stopped after {state.steps} steps: {cause}"
     else:
         verb = "finished" if turn.outcome == "done" else f"ended ({turn.outcome})"
         text = f"Delegate {child.name} {verb}:\n{clip(turn.text, ANSWER_CHARS)}"

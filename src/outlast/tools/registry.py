@@ -20,6 +20,7 @@ FOR_MODELS = (
     "shell",
     "check",
     "job",
+    "terminal",
     "send",
     "team",
     "delegate",

@@ -1,0 +1,1 @@
+"""`outlast demo`: a scripted model drives the real host through a real kill."""
