@@ -7,6 +7,7 @@ import openai
 import pydantic
 import pytest
 
+from outlast.messages import Image, UserMessage
 from outlast.testing import (
     ScriptedModel,
     Usage,
@@ -131,3 +132,27 @@ def test_every_event_fits_the_sdks_own_types(wire):
     data = [event.partition(b"data: ")[2] for event in encode_stream(wire, RICH)]
     parsed = [adapter.validate_json(d) for d in data if b"[DONE]" not in d and b"ping" not in d]
     assert len(parsed) > 10
+
+
+def test_our_requests_fit_the_sdks_own_types(talk_to, wire):
+    kind = {
+        "chat": openai.types.chat.completion_create_params.CompletionCreateParamsStreaming,
+        "responses": openai.types.responses.response_create_params.ResponseCreateParamsStreaming,
+        "anthropic": anthropic.types.message_create_params.MessageCreateParamsStreaming,
+    }[wire]
+    talk = talk_to([RICH, "done"], wire, reasoning_effort="high", max_output_tokens=9000)
+    talk.add(UserMessage("see", (Image("image/png", "aGk="),)))
+    talk.step()
+    talk.ask()
+    body, adapter = talk.model.requests[1].json, pydantic.TypeAdapter(kind)
+    if wire == "chat":
+        del body["messages"][3]["reasoning_content"]  # returned only to servers that send it
+    # Validation drops the fields that it does not know.
+    assert unrolled(adapter.validate_python(body)) == body
+
+
+def unrolled(value):
+    """Pydantic checks an iterable only as it is read."""
+    if isinstance(value, dict):
+        return {name: unrolled(item) for name, item in value.items()}
+    return value if isinstance(value, str | int | None) else list(map(unrolled, value))
