@@ -1,0 +1,105 @@
+"""What is being typed: long pastes folded to a label, and the history of earlier messages."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import History
+
+from outlast.chat import attachments
+from outlast.cli.change_lines import counted
+from outlast.environment import split_environment
+from outlast.home import Home
+
+FOLDED_LINES, FOLDED_CHARS = 10, 1_000
+LIMIT_ENTRY_CHARS = 50_000
+LIMIT_HISTORY_BYTES = 1024 * 1024
+MOST_ENTRIES = 1_000
+
+_LABEL = re.compile(r"\[Paste \d+: [\d,]+ lines?\]")
+_IMAGE_PATH = re.compile(r"""(['"]?)([^\n]+\.(?:png|jpe?g|gif|webp))\1""", re.IGNORECASE)
+
+
+class FolderHistory(History):
+    """One file for the home, in JSON Lines. A folder sees only what was typed in it."""
+
+    def __init__(self, home: Home, folder: str, env: Mapping[str, str]) -> None:
+        super().__init__()
+        self._path, self._folder, self._env = home.join("chat-history.jsonl"), folder, env
+
+    def load_history_strings(self) -> Iterator[str]:
+        texts = []
+        for path in (self._path + ".old", self._path):
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                for line in file:
+                    with contextlib.suppress(ValueError, TypeError):  # torn by a crash
+                        folder, text = json.loads(line)
+                        texts += [str(text)] * (folder == self._folder)
+        return reversed(texts[-MOST_ENTRIES:])
+
+    def store_string(self, string: str) -> None:
+        secrets = split_environment(self._env)[1].values()
+        if len(string) > LIMIT_ENTRY_CHARS or any(len(s) > 7 and s in string for s in secrets):
+            return
+        with contextlib.suppress(OSError):  # a full disk must not cost the message too
+            with open(self._path, "ab") as file:
+                file.write(json.dumps([self._folder, string]).encode() + b"\n")
+                size_bytes = file.tell()
+            if size_bytes > LIMIT_HISTORY_BYTES:
+                os.replace(self._path, self._path + ".old")
+
+
+class Draft:
+    def __init__(self, history: History) -> None:
+        self.buffer = Buffer(history=history, tempfile_suffix=".md")
+        self._pastes: dict[str, str] = {}
+
+    def paste(self, text: str) -> None:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if len(text) > FOLDED_CHARS or text.count("\n") > FOLDED_LINES:
+            size = counted(text.rstrip("\n").count("\n") + 1, "line")
+            label = f"[Paste {len(self._pastes) + 1}: {size}]"
+            self._pastes[label], text = text, label
+        elif path := _dropped_image(text):
+            before = self.buffer.document.char_before_cursor
+            text = " " * bool(before.strip()) + attachments.mention(path) + " "
+        self.buffer.insert_text(text)
+
+    def unfolded(self, text: str) -> str:
+        text = _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
+        return text.encode(errors="replace").decode()  # a paste may hold bytes that are not text
+
+    def take(self) -> str:
+        """Empties the draft into the history."""
+        text, history = self.buffer.text, self.buffer.history
+        whole = self.unfolded(text)
+        entry = whole if len(whole) <= LIMIT_ENTRY_CHARS else text
+        if entry.strip() and history.get_strings()[-1:] != [entry]:
+            history.append_string(entry)
+        self.buffer.reset()
+        self.buffer.on_text_changed.fire()
+        return text
+
+    def edit(self) -> None:
+        self.set(self.unfolded(self.buffer.text))
+        self.buffer.open_in_editor()
+
+    def give_back(self, text: str) -> None:
+        """A message that could not be sent goes before whatever was typed since."""
+        self.set("\n".join(filter(None, (text, self.buffer.text))))
+
+    def set(self, text: str) -> None:
+        self.buffer.document = Document(text)
+
+
+def _dropped_image(text: str) -> str | None:
+    """A terminal pastes the path of a file that is dropped on it, quoted or escaped."""
+    if found := _IMAGE_PATH.fullmatch(text.strip()):
+        for path in (found[2], re.sub(r"\\(.)", r"\1", found[2])):
+            if os.path.isabs(path) and os.path.isfile(path):
+                return path
+    return None
