@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -5,7 +6,6 @@ import pytest
 from support.machine import wait_for
 
 from outlast.client import changes
-from outlast.client.connection import Connection
 from outlast.system import locks
 
 
@@ -25,7 +25,8 @@ class Agent:
         self.id = started["session"]["id"]
 
     def start(self, tool, **arguments):
-        return self.machine.call("call.make", session=self.id, tool=tool, arguments=arguments)
+        request = {"session": self.id, "tool": tool, "arguments": arguments}
+        return self.machine.call("call.make", request_id=os.urandom(8).hex(), **request)
 
     def finish(self, started):
         return self.machine.call("call.result", **started)
@@ -44,7 +45,7 @@ class Agent:
         return result["text"]
 
     def read(self, path, **window):
-        return self.ok("read", path=path, **window)
+        return self.ok("read", path=path, **window).partition("\n\n<notice>")[0]
 
     def write(self, path, content):
         return self.ok("write", path=path, content=content)
@@ -71,8 +72,7 @@ class Agent:
         )
 
     def use(self, function, *args, **options):
-        with Connection(self.machine.home, start=False) as connection:
-            return function(connection, self.id, *args, **options)
+        return function(self.machine, self.id, *args, **options)  # it waits out a host's death
 
     def changed(self):
         return {entry["path"]: entry for entry in self.use(changes.diff)["files"]}

@@ -66,7 +66,7 @@ def test_undo_does_no_more_than_its_preview_showed(desk):
 def test_undo_goes_back_to_a_step_of_the_model(desk):
     desk.machine.model([*(call("write", path="f", content=f"{n}\n") for n in (1, 2, 3)), "Done."])
     desk.outlast("run", "count", "--name", "s", "--sandbox", "off")
-    assert desk.machine.json("ls", cwd=desk.root)[0]["changed_files"] == ["f"]
+    assert desk.machine.info("s")["changed_files"] == ["f"]
     assert "-2\n+3\n" in desk.outlast("diff", "s", "--since", "2").stdout
     desk.outlast("undo", "s", "--to", "1")
     assert desk.get("f") == b"1\n"

@@ -52,7 +52,9 @@ def preview_undo(connection: Connection, session: str, **options: Any) -> Json:
 
 def undo(connection: Connection, session: str, **options: Any) -> Json:
     """Takes the preview's options, and its `through` to undo no more than was shown."""
-    done: Json = connection.call("workspace.undo", session=session, **options)
+    done: Json = connection.call(
+        "workspace.undo", session=session, key=os.urandom(8).hex(), **options
+    )
     return done
 
 

@@ -18,8 +18,10 @@ from outlast.workspace.versions import (
     ABSENT,
     Change,
     Revision,
+    blob_id,
     blob_of,
     git_mode,
+    is_covered,
     is_link,
     mode_of,
     name_some,
@@ -83,7 +85,7 @@ class Committer:
                 f"Nothing was committed: in {name_some(clashes)} the session's changes build on "
                 "uncommitted work of others. Commit that first, or name the other files."
             )
-        entries = {self._prefix + path: self._store_in_git(path, v) for path, v in wanted.items()}
+        entries = self._store_in_git(wanted)
         entries = {name: new for name, new in entries.items() if new != in_head.get(name, NO_ENTRY)}
         if not entries:
             return Commit("", [], self._left_out)
@@ -119,7 +121,7 @@ class Committer:
                 reason = "ignored by git"
             if reason and joined:
                 self._left_out[printable(path)] = reason
-            if reason or not joined:
+            if reason:
                 del files[path]
         return files
 
@@ -148,9 +150,10 @@ class Committer:
         mode, blob = entry
         if not blob or mode == "160000":
             return ABSENT
-        for revision in self._store.history(path)[:1]:
-            if blob_of(known := revision.changes[0].before) == blob and git_mode(known) == mode:
-                return known
+        for change in review.changes_of(self._store.history(path)):
+            for known in filter(is_covered, change[1:]):
+                if blob_of(known) == blob and git_mode(known) == mode:
+                    return known
         how = ("blob",) if mode == "120000" else ("--filters", f"--path={self._prefix}{path}")
         return self._contents.add(int(mode, 8), self._git.run("cat-file", *how, blob))
 
@@ -177,12 +180,28 @@ class Committer:
         merged, overlaps = self._contents.merge(run.before, now, run.after)
         return not overlaps and merged != now
 
-    def _store_in_git(self, path: str, version: str) -> Entry:
-        if version == ABSENT:
-            return NO_ENTRY
-        how = "--no-filters" if is_link(version) else f"--path={self._prefix}{path}"
-        data = self._contents.read(version)
-        return git_mode(version), self._git.line("hash-object", "-w", "--stdin", how, input=data)
+    def _store_in_git(self, wanted: dict[str, str]) -> dict[str, Entry]:
+        # Most are just as they stand in the folder, and one git process can take all of those.
+        standing = [
+            self._prefix + path
+            for path, version in wanted.items()
+            if version
+            and not is_link(version)
+            and printable(path) == path
+            and blob_of(self._store.entry(path)[0]) == blob_of(version)
+        ]
+        names = b"".join(b"./" + os.fsencode(name) + b"\n" for name in standing)
+        printed = self._git.attempt("hash-object", "-w", "--stdin-paths", input=names).stdout
+        written = dict(zip(standing, printed.decode().split(), strict=False))
+        entries = {}
+        for path, version in wanted.items():
+            name, data = self._prefix + path, self._contents.read(version)
+            blob = written.get(name, "")
+            if version and blob not in (blob_of(version), blob_id(data.replace(b"\r\n", b"\n"))):
+                how = "--no-filters" if is_link(version) else f"--path={name}"
+                blob = self._git.line("hash-object", "-w", "--stdin", how, input=data)
+            entries[name] = (git_mode(version), blob) if version else NO_ENTRY
+        return entries
 
     def _commit_alone(self, head: str, entries: dict[str, Entry], message: str) -> str:
         with tempfile.TemporaryDirectory() as folder:

@@ -36,7 +36,7 @@ def restore(
     tree: AcceptedTree, author: Author, began: dict[str, str], protected: Collection[str]
 ) -> None:
     """Put back the uncommitted changes of protected sessions that this command discarded."""
-    made = tree.store.revisions("session = ? AND call = ?", author.session, author.call)
+    made = tree.store.made_in_call(author)
     if not made or made[-1].author.kind == "restored":
         return
     now = positions(tree)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from outlast.journal.store import Journal
     from outlast.journal.summary import SessionInfo
 
+GUEST_TURN_S = 24 * 3600  # a guest's turns cannot be seen, but one silent for a day has left
 SHORTEST_SECRET = 12  # shorter values turn up in ordinary files by chance
 
 
@@ -71,15 +73,24 @@ class People:
 
     def working_beside(self, session: Session) -> set[str]:
         """The other sessions that are mid-turn in this folder, with their delegates."""
+        self.refresh()
+        recently = time.time() - GUEST_TURN_S
         busy = [
-            other.id
-            for other in self.sessions.loaded()
-            if other is not session and other.state.mid_turn and overlap(other.root, session.root)
+            info.id
+            for info in self._infos.values()
+            if (info.updated > recently or info.state in ("working", "waiting", "parked"))
+            and info.id != session.id
+            and self._is_mid_turn(info)
+            and overlap(info.workspace, session.root)
         ]
         if not busy:
             return set()
-        self.refresh()
         return with_delegates(filter(self.others(session.id), busy), self._infos.values())
+
+    def _is_mid_turn(self, info: SessionInfo) -> bool:
+        if session := self.sessions.get(info.id):
+            return session.state.mid_turn
+        return info.role == "guest" and info.state == "idle"
 
     def secrets(self) -> list[bytes]:
         values = {value for session in self.sessions.loaded() for value in session.redactions}

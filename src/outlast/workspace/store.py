@@ -222,6 +222,9 @@ class Store:
             "session IN (SELECT value FROM json_each(?))", json.dumps([*sessions])
         )
 
+    def made_in_call(self, author: Author) -> list[Revision]:
+        return self.revisions("session = ? AND call = ?", author.session, author.call)
+
     def list_tree(self, tree: str) -> dict[str, str]:
         with self._lock:
             files = self.paths(_IS_FILE) | self.diff_trees(self.head()[1], tree)

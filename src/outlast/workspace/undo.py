@@ -82,6 +82,14 @@ def carry_out(
     return undoing
 
 
+def outcome_of(revision: Revision) -> Undoing:
+    done = [
+        Reverted(printable(change.path), _ACTIONS[review.status_of(change)], [])
+        for change in revision.changes
+    ]
+    return Undoing(done, [], {}, revision.number)
+
+
 def last_undo(revisions: Sequence[Revision]) -> list[Revision]:
     """The latest undo that has not itself been taken back."""
     standing: list[Revision] = []

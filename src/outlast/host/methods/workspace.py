@@ -51,6 +51,9 @@ class Undo(Selection, kw_only=True):
     redo: bool = False  # take back the last undo instead
     force: bool = False
     through: int | None = None  # from the preview: refuse if the session has changed more since
+    key: str = (
+        ""  # by which a retry finds the undo that a crash interrupted, and does no second one
+    )
 
 
 class Prune(Params, kw_only=True):
@@ -105,12 +108,20 @@ async def undo(host: Host, params: Undo) -> object:
     """Answers with the `Undoing` that was carried out."""
     folders.revalidate(session := host.sessions.load(params.session))
     workspace, draw_up = session.workspace, _planner(host, params)
-    author = Author("redo" if params.redo else "undo", session.id, "", f"undo {session.name}")
+    author = Author(
+        "redo" if params.redo else "undo", session.id, params.key, f"undo {session.name}"
+    )
+
+    def carry_out(tree: AcceptedTree) -> undoing.Undoing:
+        if params.key and (made := tree.store.made_in_call(author)):
+            return undoing.outcome_of(made[0])
+        return undoing.carry_out(tree, author, *draw_up(tree))
+
     claim = Claim(workspace.root, author, "the user")
     await workspace.leases.take(claim, lambda _: nullcontext())
     try:
         await workspace.accept_before(claim)
-        done = await workspace.work(lambda tree: undoing.carry_out(tree, author, *draw_up(tree)))
+        done = await workspace.work(carry_out)
         await workspace.record_in_overlapping(author)
     finally:
         workspace.leases.release(claim)
