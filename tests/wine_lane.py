@@ -6,6 +6,8 @@ import pytest
 
 LANE = [
     "tests/system",
+    "tests/doctor",
+    "tests/core/test_main_job.py",
 ]
 
 # A test's id, or a pattern of ids, and the reason. The native Windows job runs all of these.

@@ -20,4 +20,5 @@ if TYPE_CHECKING:
 
 launch = _adapter.launch
 read_capsule = _adapter.read_capsule
+is_tied_to_parent = _adapter.is_tied_to_parent
 on_stop_signal = _adapter.on_stop_signal

@@ -32,5 +32,9 @@ class Daemons(Protocol):
     def read_capsule(self) -> bytes:
         """In the launched process: the capsule, once. Later calls give b""."""
 
+    def is_tied_to_parent(self) -> bool:
+        """In the launched process: whether it could not be detached, and will be killed when
+        whatever ran its parent closes."""
+
     def on_stop_signal(self, loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
         """Run the callback on the loop when the system or a person asks this process to stop."""

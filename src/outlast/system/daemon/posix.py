@@ -30,6 +30,10 @@ def launch(
         os.close(log)
 
 
+def is_tied_to_parent() -> bool:
+    return os.getsid(0) != os.getpid()
+
+
 def on_stop_signal(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
     import signal
 

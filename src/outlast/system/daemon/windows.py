@@ -6,6 +6,7 @@ from __future__ import annotations
 import msvcrt
 import os
 import sys
+from ctypes import byref, sizeof
 
 assert sys.platform == "win32"
 
@@ -13,6 +14,7 @@ from outlast.system.daemon.capsule import read_capsule as read_capsule
 from outlast.system.daemon.capsule import start_with_capsule
 from outlast.system.win32 import api
 from outlast.system.win32.handles import open_file
+from outlast.system.win32.structures import JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,6 +54,17 @@ def launch(
         return start(_CREATE_NO_WINDOW)
     finally:
         os.close(log)
+
+
+def is_tied_to_parent() -> bool:
+    limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION()
+    try:
+        api.QueryInformationJobObject(
+            None, api.JOB_EXTENDED_LIMIT_INFORMATION, byref(limits), sizeof(limits), None
+        )
+    except OSError:  # it is in no job
+        return False
+    return bool(limits.LimitFlags & api.JOB_KILL_ON_CLOSE)
 
 
 def on_stop_signal(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:

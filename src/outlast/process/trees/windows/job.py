@@ -3,7 +3,6 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
 from ctypes.wintypes import BOOL
 
 assert sys.platform == "win32"
@@ -13,32 +12,35 @@ from outlast.process.records import Member
 from outlast.system.win32 import api, structures
 from outlast.system.win32.handles import Handle, is_signalled
 
+_PROCESS_QUERY_INFORMATION = 0x400
 _BASIC_PROCESS_ID_LIST = 3
-_EXTENDED_LIMIT_INFORMATION = 9
 _DIE_ON_UNHANDLED_EXCEPTION = 0x400  # instead of waiting behind a dialog that nobody sees
-_KILL_ON_JOB_CLOSE = 0x2000
 
 
 class Job:
     def __init__(self) -> None:
         self.handle = Handle(api.CreateJobObjectW(None, None))
         limits = structures.JOBOBJECT_EXTENDED_LIMIT_INFORMATION()
-        limits.LimitFlags = _KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
+        limits.LimitFlags = api.JOB_KILL_ON_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION
         api.SetInformationJobObject(
             self.handle.value,
-            _EXTENDED_LIMIT_INFORMATION,
+            api.JOB_EXTENDED_LIMIT_INFORMATION,
             ctypes.byref(limits),
             ctypes.sizeof(limits),
         )
+
+    def close(self) -> None:
+        self.handle.close()
 
     def terminate(self) -> None:
         api.TerminateJobObject(self.handle.value, KILLED_EXIT_CODE)
 
     def members(self) -> list[Member]:
         members = []
-        for pid, process in self._open_members():
-            with process as handle:
-                members.append(Member(pid, creation_time(handle), _command_of(pid)))
+        for pid in self._pids():
+            if process := self._open_member(pid):
+                with process as handle:
+                    members.append(Member(pid, creation_time(handle), _command_of(pid)))
         return members
 
     def open_any_member(self) -> Handle | None:
@@ -51,11 +53,8 @@ class Job:
                     return process
         return None
 
-    def _open_members(self) -> Iterator[tuple[int, Handle]]:
-        return ((pid, process) for pid in self._pids() if (process := self._open_member(pid)))
-
     def _open_member(self, pid: int) -> Handle | None:
-        if process := open_process(pid):
+        if process := open_process(pid, _PROCESS_QUERY_INFORMATION):
             inside = BOOL()  # the pid may have been reused since the listing
             api.IsProcessInJob(process.value, self.handle.value, ctypes.byref(inside))
             if inside and not is_signalled(process.value):

@@ -132,10 +132,11 @@ class WindowsTree:
         return events
 
     def _release(self) -> None:
-        for resource in (self._console, self._input, *self._outputs.values()):
+        for resource in (self._console, self._input, *self._outputs.values(), self._job):
             if resource is not None:
                 resource.close()
         self._console, self._input, self._outputs = None, None, {}
+        self._job = Job()
 
     def write(self, data: bytes) -> None:
         if self._input:

@@ -1,0 +1,98 @@
+"""What a user of Windows meets, through the installed command."""
+
+import os
+import sys
+
+import pytest
+
+from outlast.testing import call
+
+pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="these are Windows' own cases")
+
+
+def run_task(machine, script, *options, **how):
+    model = machine.model([*script, "Done: █😀"])
+    done = machine.outlast("run", "go", *options, **how)
+    assert done.stdout == "Done: █😀\n"
+    return model.requests[-1]
+
+
+def test_text_survives_code_page_936_and_a_redirected_answer_survives_1252(shared_machine):
+    shared_machine.write("chinese.py", "print('中文█😀')")
+    shared_machine.write("cp.py", "import ctypes; ctypes.windll.kernel32.SetConsoleOutputCP(936)")
+    shared_machine.write("raw.py", "import os; os.write(1, 'a 中文 z'.encode('cp936'))")
+    commands = ["python cp.py", "echo 中文", "python chinese.py", "python raw.py"]
+    script = [call("shell", command=command) for command in commands]
+    request = run_task(shared_machine, script, env={"PYTHONIOENCODING": None})
+    _, echoed, printed, raw = (result.strip() for result in request.results)
+    assert (echoed, printed) == ("中文", "中文█😀")
+    assert raw.startswith("a ") and raw.endswith(" z")
+
+
+def test_the_model_is_told_its_shell_and_quotes_and_codes_survive(machine):
+    path = os.environ.get("OUTLAST_TEST_SHELLS", "") + ";" + machine.env["PATH"]
+    commands = ["echo a && echo b", """python -c 'print("a b")'""", "python -c 'exit(3)'"]
+    script = [call("shell", command=command) for command in commands]
+    machine.configure('shell = "pwsh"\n[sandbox]\nmode = "off"\n')
+    request = run_task(machine, script, env={"PATH": path})
+    assert b"PowerShell 7" in request.body
+    chained, quoted, failed = request.results
+    assert (chained.split(), quoted.strip()) == (["a", "b"], "a b")
+    assert "code 3" in failed
+
+
+@pytest.mark.parametrize("way", ["spellings", "junction"])
+def test_every_spelling_is_one_file_for_policy_versions_and_history(shared_machine, way):
+    folder = shared_machine.folder / way / "T"
+    folder.mkdir(parents=True)
+    path = folder / "a.txt"
+    path.write_bytes(b"0\n")
+    if way == "junction":
+        import _winapi
+
+        _winapi.CreateJunction(str(folder), str(folder.with_name("J")))
+        spellings = [str(folder.with_name("J") / "a.txt")]
+    else:
+        spellings = [path.as_posix().swapcase(), f"\\\\?\\{path}", "A.TXT"]
+    script = [call("read", path=str(path))]
+    script += [call("write", path=spelling, content=f"{spelling}\n") for spelling in spellings]
+    script += [call("write", path=name, content="x") for name in ("nul", "a.txt:x", "..\\out")]
+    *_, device, stream, outside = run_task(
+        shared_machine, script, "--name", way, cwd=folder
+    ).results
+    assert ("device" in device, "stream" in stream, "outside" in outside) == (True, True, True)
+    assert os.listdir(folder) == ["a.txt"]
+    assert path.read_text(encoding="utf-8") == f"{spellings[-1]}\n"
+    patch = shared_machine.outlast("diff", way, "--patch").stdout
+    assert [line for line in patch.splitlines() if line.startswith("+++")] == ["+++ b/a.txt"]
+    shared_machine.outlast("undo", way, "--yes")
+    assert path.read_bytes() == b"0\n"
+
+
+@pytest.mark.parametrize("separator", ["/", "\\"], ids=["slash", "backslash"])
+def test_a_nested_working_folder_is_accepted_with_either_separator(shared_machine, separator):
+    shared_machine.write("sub/deep/here.txt", "found")
+    script = [call("read", path="here.txt"), call("shell", command="type here.txt")]
+    shared_machine.outlast("exec", "--", "python", "-c", "pass")  # the outer workspace is open
+    results = run_task(shared_machine, script, "-C", f"sub{separator}deep").results
+    assert ["found" in result for result in results] == [True, True]
+
+
+def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(machine):
+    machine.configure("")
+    machine.write("effect.py", "open('ran', 'w')")
+    machine.model([call("shell", command="python effect.py"), "Done."])
+    machine.outlast("run", "--name", "one", "go", code=3)
+    assert not machine.events("one", "intent")
+    assert not (machine.project / "ran").exists()
+    machine.outlast("approve", "one")
+    machine.outlast("wait", "one")
+    assert (machine.project / "ran").exists()
+
+
+def test_asking_for_a_sandbox_is_refused_with_the_ways_on(machine):
+    machine.configure('[sandbox]\nbackend = "bubblewrap"\n')
+    model = machine.model(["Never."])
+    refusal = machine.outlast("run", "go", code=1).stderr
+    assert "--sandbox off" in refusal and "approvals" in refusal
+    assert not model.requests
