@@ -10,6 +10,15 @@ from outlast.sandbox import probe
 from outlast.sandbox.backend import Backend, find_backend
 from outlast.sandbox.gateway.link import GatewayLink
 
+_GATEWAY_ATTEMPTS = 5
+
+
+def refusal(name: str, cause: object) -> Refused:
+    because = str(cause).rstrip(".")
+    return Refused(
+        f"The {name} sandbox does not work here, so nothing ran: {because}. {probe.ways_on(name)}"
+    )
+
 
 class Admitted:
     """One version of one backend's binary, with its probe under way or over."""
@@ -22,23 +31,29 @@ class Admitted:
         self.probed = asyncio.create_task(self._probe())
         self._overlay: asyncio.Task[str | None] | None = None
 
-    async def connect(self) -> None:
+    async def _connect(self) -> None:
         private = "loopback" in self.backend.enforces
         await self.gateway.start(self.backend.program if private else None)
 
+    async def open_network(self, session_id: str) -> int:
+        """Returns the port of the session's proxy. A gateway that has died is replaced."""
+        for _ in range(_GATEWAY_ATTEMPTS):
+            try:
+                await self._connect()
+            except Refused as error:
+                raise refusal(self.backend.name, error) from None
+            if port := await self.gateway.call("open", session_id):
+                return int(port)
+        raise refusal(self.backend.name, f"its gateway keeps ending; see {self.gateway.log}")
+
     async def overlay_scratch(self) -> str | None:
-        """Where a check's writes can go here: "disk", "memory", or None for nowhere."""
-        if self._overlay is None:
+        if self._overlay is None or (self._overlay.done() and self._overlay.exception()):
             self._overlay = asyncio.create_task(self._try_overlays())
         return await asyncio.shield(self._overlay)
 
     async def _try_overlays(self) -> str | None:
-        # A home that is itself on an overlay, as in a container, cannot hold another's writes.
-        for place in ("disk", "memory") if "loopback" in self.backend.enforces else ():
-            in_memory = place == "memory"
-            if await probe.try_overlay(self.backend, self.gateway, self._home.work, in_memory):
-                return place
-        return None
+        await self.open_network("probe")
+        return await probe.find_scratch(self.backend, self.gateway, self._home.work)
 
     async def _start(self) -> str:
         try:
@@ -51,7 +66,7 @@ class Admitted:
         if cause := await self.started:
             return cause
         try:
-            await self.connect()
+            await self._connect()
             await probe.try_protections(self.backend, self.gateway, self._home.work)
         except (Refused, OSError) as error:
             return str(error)
@@ -74,13 +89,8 @@ class Admission:
             if cause := verdict.result() if verdict.done() else await asyncio.shield(verdict):
                 self.doubt()  # so that the next attempt notices a repair
                 raise Refused(cause)
-            if fully:
-                await admitted.connect()
         except Refused as error:
-            raise Refused(
-                f"The {name} sandbox does not work here, so nothing ran: {str(error).rstrip('.')}. "
-                + probe.ways_on(name)
-            ) from None
+            raise refusal(name, error) from None
         return admitted
 
     def doubt(self) -> None:

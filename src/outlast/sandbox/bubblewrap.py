@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from outlast.errors import Refused
 from outlast.sandbox.backend import PROTECTIONS, Confined
-from outlast.sandbox.entry import HOLD_FD
+from outlast.sandbox.gateway import HOLD_FD
 from outlast.sandbox.policy import SHARED_TMP, Policy, deepest, within
 
 assert sys.platform == "linux"

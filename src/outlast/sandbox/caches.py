@@ -24,8 +24,10 @@ _LEFT = {
 
 
 def environment(cache: str, env: Mapping[str, str]) -> dict[str, str]:
-    # uv warns when it cannot link from its cache, which is on another mount.
-    changed = {"UV_LINK_MODE": "copy", **env}
+    # uv warns when it cannot link from its cache, which is on another mount. npm and pip would
+    # have the user asked about a domain only to look for their own updates.
+    changed = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false", **env}
+    changed.setdefault("PIP_DISABLE_PIP_VERSION_CHECK", "1")
     changed.pop("NPM_CONFIG_CACHE", None)
     theirs = env.get("XDG_CACHE_HOME") or os.path.join(env.get("HOME", ""), ".cache")
     for name, folder in _LEFT.items():

@@ -68,9 +68,10 @@ def _paths_in(lines: list[str], policy: Policy) -> Iterator[str]:
         fields = line[:2048].split(": ")
         # The first field is the program that complains, which is often a path itself.
         rest = ": ".join(fields[1:]) if len(fields) > 2 else line[:2048]
-        whole = [field for field in fields[1:-1] if field.startswith("/") or " " not in field]
+        subject = fields[-2] if len(fields) > 2 else ""
+        whole = [subject] if subject.startswith("/") else []
         bare = [word for word in _BARE.findall(rest) if "/" in word]
-        for name in (_QUOTED.findall(rest) or whole[-1:] + bare)[:8]:
+        for name in (_QUOTED.findall(rest) or whole or bare or subject.split()[-1:])[:8]:
             if "\0" not in name:
                 path = spell_out([name], policy.workspace, policy.user_home)[0]
                 yield os.path.realpath(policy.locate(path))

@@ -10,6 +10,8 @@ import json
 import os
 import sys
 
+from outlast.sandbox.gateway import HOLD_FD
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -18,9 +20,6 @@ assert sys.platform != "win32"
 
 if sys.platform == "linux":
     from outlast.sandbox.linux import confinement
-
-# The connection to the gateway, which keeps the session's network for as long as this is open.
-HOLD_FD = 20
 
 
 def enter(entry: dict[str, Any]) -> None:

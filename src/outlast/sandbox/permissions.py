@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
+import weakref
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -25,6 +27,7 @@ class Permissions:
         self._rules = rules
         self._denied: dict[str, set[str]] = {}  # by session, so that a tool's retries ask once
         self._lent: dict[str, set[str]] = {}  # by session: its external agents' domains
+        self._turns = weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     def lend(self, session_id: str, names: tuple[str, ...]) -> None:
         if names:
@@ -82,17 +85,26 @@ class Permissions:
                 return Verdict(local=True)
             return Verdict("local and private addresses must be granted by name")
         if not patterns:
-            if host in self._denied.get(session.id, ()) or session.state.ended:
-                return Verdict("the user denied it")
-            reason = f"A command wants to connect to it, on port {port}."
-            if not (await session.approval("domain", host, reason)).allow:
-                self._denied.setdefault(session.id, set()).add(host)
-                return Verdict("the user denied it")
-            self._rules.add(session.project, "domain", host)
+            # Connections take turns, so that all but the first find the answer waiting.
+            async with self._turns.setdefault((session.id, host), asyncio.Lock()):
+                if not self._naming(session, host, port) and not await self._ask(
+                    session, host, port
+                ):
+                    return Verdict("the user denied it")
         # A name approved at a prompt could be made to resolve anywhere. One in the settings is
         # the user's own, such as a server on their company's network.
         local = any(p in session.config.sandbox.domains and "*" not in p for p in patterns)
         return Verdict(local=local, upstream=_upstream(session.env | session.secrets, host, port))
+
+    async def _ask(self, session: Session, host: str, port: int) -> bool:
+        if host in self._denied.get(session.id, ()) or session.state.ended:
+            return False
+        reason = f"A command wants to connect to it, on port {port}."
+        if allowed := (await session.approval("domain", host, reason)).allow:
+            self._rules.add(session.project, "domain", host)
+        else:
+            self._denied.setdefault(session.id, set()).add(host)
+        return allowed
 
     def granted_ports(self, session: Session) -> list[int]:
         """The machine's own ports that are allowed by name, as `localhost:5432`."""

@@ -1,13 +1,14 @@
 """Finds out what a backend really blocks, by trying it on files and sockets of its own."""
 
 import asyncio
+import contextlib
 import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from outlast.errors import Refused
@@ -15,6 +16,7 @@ from outlast.home import Home
 from outlast.sandbox.backend import PROTECTIONS, Backend, find_backend, native_backends
 from outlast.sandbox.gateway.link import GatewayLink
 from outlast.sandbox.gateway.proxy import Verdict
+from outlast.sandbox.places import remove_tree
 from outlast.sandbox.policy import Policy
 from outlast.sandbox.repository import Repository
 
@@ -43,6 +45,7 @@ class Finding(NamedTuple):
     cause: str
     fix: str
     enforces: frozenset[str] = frozenset()
+    isolates_checks: bool = False
 
 
 def ways_on(name: str) -> str:
@@ -78,14 +81,27 @@ async def try_protections(backend: Backend, gateway: GatewayLink, under: str) ->
         raise Refused("it did not block " + ", nor ".join(PROTECTIONS[name] for name in failed))
 
 
-async def try_overlay(backend: Backend, gateway: GatewayLink, under: str, in_memory: bool) -> bool:
-    """Whether this kernel lets a check see a snapshot, and throws its writes away."""
+async def find_scratch(backend: Backend, gateway: GatewayLink, under: str) -> str | None:
+    """Where an isolated check's writes can go: "disk", "memory", or None if it cannot be had."""
+    # A home that is itself on an overlay, as in a container, cannot hold another's writes.
+    for place in ("disk", "memory") if "loopback" in backend.enforces else ():
+        if await _try_overlay(backend, gateway, under, in_memory=place == "memory"):
+            return place
+    return None
+
+
+async def _try_overlay(backend: Backend, gateway: GatewayLink, under: str, in_memory: bool) -> bool:
     with _playground(under) as folder:
         policy = _lay_out(folder, gateway)
         snapshot, scratch = os.path.join(folder, "outside"), os.path.join(folder, "scratch")
         os.mkdir(scratch)
-        overlay = {"snapshot": snapshot, "workspace": policy.workspace, "live": []}
-        overlay |= {"scratch": scratch, "in_memory": in_memory}  # type: ignore[dict-item]
+        overlay = {
+            "snapshot": snapshot,
+            "workspace": policy.workspace,
+            "live": [],
+            "scratch": scratch,
+            "in_memory": in_memory,
+        }
         argv = ["/bin/sh", "-c", ": > made && echo hid*"]
         try:
             seen = await _confined(backend, gateway, policy, argv, {"overlay": overlay})
@@ -97,30 +113,39 @@ async def try_overlay(backend: Backend, gateway: GatewayLink, under: str, in_mem
 def probe_backends(env: Mapping[str, str]) -> list[Finding]:
     """Tries each of this platform's backends, the default first. Needs no host; leaves nothing."""
 
+    here = os.getcwd()
+
     async def refuse(*_: object) -> Verdict:
         return Verdict("this is only a probe")
 
     async def examine(name: str, home: Home) -> Finding:
         gateway = GatewayLink(home, name, refuse, lambda *_: None)
         try:
-            backend = find_backend(name, env, (os.getcwd(),) if os.getcwd() != os.sep else ())
+            backend = find_backend(name, env, () if here == os.sep else (here,))
             await try_to_start(backend)
             await gateway.start(backend.program if "loopback" in backend.enforces else None)
             await try_protections(backend, gateway, home.work)
+            scratch = await find_scratch(backend, gateway, home.work)
         except Refused as error:
             return Finding(name, False, str(error), ways_on(name))
         finally:
             await gateway.close()
-        return Finding(name, True, "", "", backend.enforces)
+        return Finding(name, True, "", "", backend.enforces, scratch is not None)
 
     with tempfile.TemporaryDirectory(prefix="outlast-", ignore_cleanup_errors=True) as folder:
         os.mkdir((home := Home(os.path.join(folder, "home"))).path)
         return [asyncio.run(examine(name, home)) for name in native_backends()]
 
 
-def _playground(under: str) -> tempfile.TemporaryDirectory[str]:
+@contextlib.contextmanager
+def _playground(under: str) -> Iterator[str]:
+    """Among the temporary folders, so that one left by a killed host is cleared with them."""
     os.makedirs(under, 0o700, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="probe-", dir=os.path.realpath(under))
+    os.makedirs(folder := os.path.join(os.path.realpath(under), "tmp", os.urandom(6).hex()))
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
 
 
 def _lay_out(folder: str, gateway: GatewayLink) -> Policy:

@@ -3,6 +3,7 @@
 import functools
 
 from outlast.errors import NotFound
+from outlast.journal.events import Event
 from outlast.journal.events.rules import RULES_KEY, RuleAdded, RuleKind, RuleRemoved
 from outlast.journal.store import Journal
 from outlast.sandbox.places import short_name
@@ -15,7 +16,8 @@ class Rules:
     @functools.cached_property
     def _by_project(self) -> dict[str, dict[str, RuleAdded]]:
         current: dict[str, RuleAdded] = {}
-        for event in self._journal.read(key=RULES_KEY, types=[RuleAdded, RuleRemoved]):
+        events: list[Event] = self._journal.read(key=RULES_KEY)
+        for event in events:
             if isinstance(event, RuleAdded):
                 current[event.id] = event
             elif isinstance(event, RuleRemoved):

@@ -9,15 +9,14 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from outlast.errors import Refused
 from outlast.home import Home
 from outlast.sandbox import caches, denials, places
 from outlast.sandbox.admission import Admission, Admitted
 from outlast.sandbox.backend import native_backends
-from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
 from outlast.sandbox.gateway.link import GatewayLink
 from outlast.sandbox.gateway.proxy import Verdict
 from outlast.sandbox.guard import Guard, uncovered
+from outlast.sandbox.listeners import listening_ports
 from outlast.sandbox.notices import UNCONFINED, notice
 from outlast.sandbox.permissions import Permissions
 from outlast.sandbox.policy import for_session, spell_out
@@ -106,10 +105,11 @@ class Sandboxes:
     ) -> Launch:
         """The launch under the session's policy, once a person has answered what must be asked.
 
-        `trusted` is for a program that the user has configured; `writable` and `domains` are what
+        `trusted` is for what the user has typed or configured; `writable` and `domains` are what
         they configured for it. `isolated` is for a check, whose workspace will be a copy.
         """
-        passed = session.config.sandbox.pass_env if not trusted else ()
+        is_command = call is not None or terminal or isolated  # and not a server
+        passed = session.config.sandbox.pass_env if is_command else ()
         env = {**launch.env, **{n: session.secrets[n] for n in passed if n in session.secrets}}
         if session.settings.backend == "approvals" and not trusted:
             await self._permissions.command(session, command, reason, call)
@@ -133,14 +133,10 @@ class Sandboxes:
         admitted = await self.admitted(session)
         assert admitted is not None
         backend, gateway = admitted.backend, admitted.gateway
-        port = PRIVATE_PROXY_PORT
-        if "loopback" not in backend.enforces and not (
-            port := await gateway.call("open", session.id)
-        ):
-            raise Refused("The sandbox's gateway ended just now, so nothing ran. Try again.")
+        port = await admitted.open_network(session.id)
         env = caches.environment(policy.cache, env) | _proxy_environment(port)
         confined = backend.confine(policy, list(launch.argv), launch.cwd, env, terminal=terminal)
-        if call is not None and not trusted:
+        if is_command and not isolated:
             self._guard.record(launch.id, uncovered(policy, backend.name))
         ports = self._permissions.granted_ports(session)
         entry = confined.entry | gateway.entry(session.id, port, ports)
@@ -191,9 +187,12 @@ class Sandboxes:
         )
 
     async def ports(self, session_id: str) -> list[Port]:
-        """What listens on the session's private loopback, and where the user can open it."""
-        found = [await gateway.call("ports", session_id) for gateway in self._gateways.values()]
-        return [Port(*pair) for pairs in found for pair in pairs or ()]
+        """The ports that the session listens on, and where the user can open it."""
+        if (session := self._sessions.get(session_id)) is None:
+            return []
+        if (name := session.settings.backend) == "bubblewrap":
+            return [Port(*p) for p in await self._gateways[name].call("ports", session_id) or ()]
+        return [Port(port, port) for port in await listening_ports(session)]
 
     async def release(self, session_id: str) -> None:
         """For a session with nothing running that is being put away. Its temporary files go."""
@@ -205,6 +204,9 @@ class Sandboxes:
 
     async def close(self) -> None:
         await self._admission.close()
+        if self._enforced:
+            loaded = {session.id for session in self._sessions.loaded()}
+            await asyncio.to_thread(places.remove_old_tmp, self._home, loaded)
         for gateway in self._gateways.values():
             await gateway.close()
 

@@ -81,6 +81,7 @@ class Check(Tool[CheckArguments, CheckPlan]):
         evidence = await commands.examine(call, plan.asked.command)
         if evidence.finding in ("unstarted", "lost"):
             call.session.runtime.sandboxes.snapshots.give_back(call.key)
+            await call.session.workspace.accept()  # it opens the store
             now = await _toolchain(call.session, plan.asked.command)
             if changes := differences(plan.toolchain, now):
                 text = f"The check did not finish, and its toolchain has changed since: {changes}."
@@ -131,7 +132,7 @@ async def _run_on_snapshot(call: Call, plan: CheckPlan) -> Exit:
     keys = [key.encode(errors="replace") for key in redactable(session.secrets)]
     try:
         snapshot = await sandboxes.snapshots.take(
-            call.key, session.workspace, session.root, plan.tree, keys
+            call.key, session.workspace.store, session.root, plan.tree, keys
         )
     except OSError as error:
         raise ToolError(f"The check's copy could not be made: {error}. Use shell.") from None

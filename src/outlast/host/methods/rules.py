@@ -57,7 +57,7 @@ async def remove(host: Host, params: Remove) -> object:
 
 @query
 async def ports(host: Host, params: SessionParams) -> object:
-    """Each port that listens on the session's private loopback, and where a browser finds it."""
+    """Each port that the session listens on, and where a browser finds it."""
     return [
         {"inside": port.inside, "outside": port.outside, "url": f"http://127.0.0.1:{port.outside}"}
         for port in await host.sandboxes.ports(params.session)

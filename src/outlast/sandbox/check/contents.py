@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import shutil
 import stat
 import time
 from typing import TYPE_CHECKING
 
 from outlast.sandbox.places import remove_tree
 from outlast.workspace import versions
+from outlast.workspace.survey import stamp_of
 
 if TYPE_CHECKING:
     from outlast.workspace.store import Store
@@ -24,17 +25,23 @@ _COPIED_ENTRIES, _COPIED_BYTES = 1000, 32 << 20
 Contents = dict[str, tuple[str, int]]
 
 
-def list_contents(store: Store, root: str, tree: str, accepted_ns: int) -> Contents:
-    """`accepted_ns` is a moment just before the workspace last accepted its edits."""
-    files = store.list_tree(tree)
-    moved_on = store.diff_trees(tree, store.head()[1])
-    now_ns = time.time_ns()
-    contents: Contents = dict.fromkeys(() if moved_on else store.folders(), (FOLDER, 0))
+def list_contents(store: Store, root: str, tree: str) -> Contents:
+    files, now_ns = store.list_tree(tree), time.time_ns()
+    contents: Contents = dict.fromkeys(
+        store.folders() if tree == store.head()[1] else (), (FOLDER, 0)
+    )
+    entries = functools.cache(store.entries)
     for path, version in files.items():
         status = _status(f"{root}/{path}")
         if versions.is_covered(version):
-            same = status and status.st_ctime_ns < accepted_ns and path not in moved_on
-            contents[path] = (version, status.st_mtime_ns if status and same else now_ns)
+            folder, name = versions.split(path)
+            if status and (
+                entries(folder).get(name) == (version, stamp_of(status))
+                or _holds(f"{root}/{path}", status, version)
+            ):
+                contents[path] = (version, status.st_mtime_ns)
+            else:  # what was built from the live file is stale for this one
+                contents[path] = (version, now_ns)
         elif status and stat.S_ISREG(status.st_mode):
             contents[path] = (LIVE_FILE, 0)
     _add_folders(contents)
@@ -115,23 +122,30 @@ def _from_live(root: str, top: str) -> Contents:
     return contents
 
 
+def _holds(path: str, status: os.stat_result, version: str) -> bool:
+    if stat.S_ISLNK(status.st_mode):
+        return versions.is_link(version)
+    data = _read(path) if status.st_size <= versions.FILE_LIMIT_BYTES else None
+    return data is not None and versions.blob_id(data) == versions.blob_of(version)
+
+
 def _copy(source: str, target: str, keys: list[bytes]) -> bool:
     """False if it holds a key: then only a place to mount it is made."""
-    try:
-        if os.path.islink(source):
-            shutil.copyfile(source, target, follow_symlinks=False)
-            return True
-        with open(source, "rb", opener=_open_plainly) as file:
-            status = os.fstat(file.fileno())
-            # A job may have put a link on the way, to something that commands cannot read.
-            if os.readlink(f"/proc/self/fd/{file.fileno()}") != source:
-                return True
-            data = file.read(status.st_size) or b""
-    except OSError:
-        return True  # it has gone, or nobody could read it
-    secret = any(key in data for key in keys)
-    _write(target, b"" if secret else data, stat.S_IMODE(status.st_mode))
-    return not secret
+    if (status := _status(source)) and stat.S_ISLNK(status.st_mode):
+        os.symlink(os.readlink(source), target)
+    elif status and (data := _read(source)) is not None:
+        secret = any(key in data for key in keys)
+        _write(target, b"" if secret else data, stat.S_IMODE(status.st_mode))
+        return not secret
+    return True
+
+
+def _read(path: str) -> bytes | None:
+    with contextlib.suppress(OSError), open(path, "rb", opener=_open_plainly) as file:
+        # A job may have put a link on the way, to something that commands cannot read.
+        if os.readlink(f"/proc/self/fd/{file.fileno()}") == path:
+            return file.read(os.fstat(file.fileno()).st_size)
+    return None
 
 
 def _open_plainly(path: str, flags: int) -> int:

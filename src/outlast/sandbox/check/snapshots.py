@@ -22,7 +22,7 @@ from outlast.sandbox.places import remove_tree, short_name
 
 if TYPE_CHECKING:
     from outlast.process.link import KeeperLink
-    from outlast.workspace.workspace import Workspace
+    from outlast.workspace.store import Store
 
 _KEPT_IDLE = 3
 _KEPT_FOR_S = 7 * 24 * 3600
@@ -49,19 +49,15 @@ class Snapshots:
         self._removals: set[asyncio.Future[None]] = set()
 
     async def take(
-        self, launch_id: str, workspace: Workspace, root: str, tree: str, keys: list[bytes]
+        self, launch_id: str, store: Store, root: str, tree: str, keys: list[bytes]
     ) -> Snapshot:
         self._taken.add(launch_id)
-        accepted_ns = time.time_ns()
-        await workspace.accept()
-        wanted = await asyncio.to_thread(
-            contents.list_contents, workspace.store, root, tree, accepted_ns
-        )
+        wanted = await asyncio.to_thread(contents.list_contents, store, root, tree)
 
         def fill(in_use: set[str]) -> Snapshot:
             slot, manifest = self._choose(root, wanted, in_use)
             if manifest.contents != wanted or not manifest.boot:
-                manifest = _update(slot, manifest, wanted, workspace, root, keys)
+                manifest = _update(slot, manifest, wanted, store, root, keys)
             os.makedirs(scratch := os.path.join(self._scratch, launch_id, "writes"))
             os.symlink(slot, os.path.join(self._scratch, launch_id, "snapshot"))
             mounted = (contents.LIVE_FOLDER, contents.LIVE_FILE)
@@ -121,7 +117,7 @@ def _update(
     slot: str,
     old: _Manifest,
     wanted: contents.Contents,
-    workspace: Workspace,
+    store: Store,
     root: str,
     keys: list[bytes],
 ) -> _Manifest:
@@ -132,7 +128,7 @@ def _update(
         remove_tree(slot)
         os.makedirs(tree)
     fault_point("check.snapshot.before")
-    withheld = contents.update(tree, old.contents, wanted, workspace.store, root, keys)
+    withheld = contents.update(tree, old.contents, wanted, store, root, keys)
     withheld += [path for path in old.withheld if wanted.get(path) == old.contents[path]]
     manifest = _Manifest(_boot(), wanted, withheld)
     with open(record, "wb") as file:

@@ -11,7 +11,8 @@ Toolchain = dict[str, str]  # real path -> SHA-256
 
 _MOST_PROGRAMS = 16
 _LAUNCHERS = frozenset({
-    "env", "time", "timeout", "nice", "exec", "xargs", "uv", "npx", "poetry", "if", "then", "do", "!",
+    "env", "time", "timeout", "nice", "exec", "xargs", "uv", "npx", "poetry",
+    "if", "then", "do", "!",
 })  # fmt: skip
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|()`<>])+|[;&|()`\n]""")
 

@@ -5,5 +5,5 @@ because only a process inside the sessions' user namespace can make sockets in t
 It decides nothing: it asks the host. It uses threads, since asyncio would double its memory.
 """
 
-# The proxy's port on a private loopback: above the ports that the kernel hands out.
-PRIVATE_PROXY_PORT = 61080
+# A command's connection to the gateway. The session's network lasts as long as one is open.
+HOLD_FD = 20

@@ -31,7 +31,7 @@ class GatewayLink:
     ) -> None:
         self.address = transport.address(home.path, backend)
         self.python_env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        self._log = home.join("gateway.log")
+        self.log = home.join("gateway.log")
         self._decide, self._report = decide, report
         self._line: asyncio.Transport | None = None
         self._reader: asyncio.Task[None] | None = None
@@ -70,11 +70,11 @@ class GatewayLink:
                     child = daemon.launch(
                         "outlast.sandbox.gateway",
                         arguments,
-                        log_path=self._log,
+                        log_path=self.log,
                         env=self.python_env,
                     )
                 elif child.poll() or loop.time() > deadline:
-                    with open(self._log, encoding="utf-8", errors="replace") as log:
+                    with open(self.log, encoding="utf-8", errors="replace") as log:
                         cause = log.read().strip().rpartition("\n")[2]
                     raise Refused(f"its gateway did not start: {cause}")
                 await asyncio.sleep(0.005)

@@ -13,6 +13,8 @@ from outlast.sandbox.gateway import sockets
 from outlast.sandbox.gateway.proxy import Proxy
 from outlast.sandbox.gateway.questions import HostLine
 
+assert sys.platform != "win32"
+
 if sys.platform == "linux":
     from outlast.sandbox.gateway.loopback import Loopback
     from outlast.sandbox.linux import namespaces, seccomp
