@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 _SECRET_NAME = (
     r"(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|AUTHORIZATION)\d*(_|$)"
     r"|(API|ACCESS|PRIVATE|SECRET|SIGNING|LICENSE|MASTER|ENCRYPTION)_?KEYS?\d*(_|$)"
-    r"|_(KEYS?|PASS|PWD|PW|PAT|AUTH|CREDS|DSN|JWT|COOKIE|BEARER)_?\d*$"
+    r"|^(KEY|PASS)$|_(KEYS?|PASS|PWD|PW|PAT|AUTH|CREDS|DSN|JWT|COOKIE|BEARER)_?\d*$"
     r"|(^|_)(WEBHOOK(_URL)?|CONNECTION_?STRING|AUTH_CONFIG|OTLP_(\w+_)?HEADERS|CUSTOM_HEADERS)$"
     r"|^(SSHPASS|BW_SESSION|OP_SESSION_\w+|SECRET\w*)$"
 )
@@ -27,12 +27,14 @@ _ACCESS = frozenset({
 _SECRET_VALUES = (
     r"://[^/\s:@]*:([^/\s]+)@",
     r"https?://([\w.-]{20,})@",
+    r"[?&](?:key|access_token)=([^&\s]+)",
     r"(?i:\b(?:password|pwd|token|api_?key|accountkey|secret|sig)=)([^&;\s]+)",
     r"(?i:\b(?:bearer|authorization: *\w+) +)([\w.~+/=-]{12,})",
     r"(?<![\w/\\.-])((?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{20,})",
     r"-----BEGIN [A-Z ]*PRIVATE KEY",
 )
 _SECRET_VALUE = "|".join(_SECRET_VALUES)
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "0", "1")
 _SHORTEST_REDACTED = 8
 
 
@@ -40,6 +42,8 @@ def is_secret(name: str, value: str) -> bool:
     words = name.upper().replace("-", "_").replace(".", "_")
     if words in _ACCESS or re.search(_SECRET_VALUE, value):
         return True
+    if value.lower() in _SWITCHES and not re.search("KEY|PASS", words):  # as in DISABLE_AUTH=1
+        return False
     return bool(re.search(_SECRET_NAME, words)) and not re.search(_ORDINARY_NAME, words)
 
 
@@ -70,7 +74,7 @@ def redactable(secrets: Mapping[str, str]) -> tuple[str, ...]:
     """
     found: set[str] = set()
     for name, value in secrets.items():
-        if name.upper() in _ACCESS or _is_path(value):
+        if name.upper() in _ACCESS:
             continue
         found.add(value.strip())
         found.update(
@@ -79,10 +83,7 @@ def redactable(secrets: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(sorted(filter(_is_distinctive, found), key=lambda text: (-len(text), text)))
 
 
-def _is_path(value: str) -> bool:
-    return os.path.isabs(value) and os.path.exists(value)
-
-
 def _is_distinctive(value: str) -> bool:
     is_word = value.isalpha() and len(value) < 14 and (value.islower() or value.isupper())
-    return len(value) >= _SHORTEST_REDACTED and not is_word
+    is_path = os.path.isabs(value) and os.path.exists(value)
+    return len(value) >= _SHORTEST_REDACTED and not (is_word or is_path)

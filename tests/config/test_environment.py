@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -45,10 +46,16 @@ def test_values_decide_whatever_the_name(value, is_secret):
     assert bool(split_environment({"SETTING": value})[1]) == is_secret
 
 
+def test_a_switch_is_no_secret_but_a_short_key_is():
+    env = {"DISABLE_AUTH": "1", "OPENAI_API_KEY": "1"}
+    assert split_environment(env) == ({"DISABLE_AUTH": "1"}, {"OPENAI_API_KEY": "1"})
+
+
 def test_a_configured_key_variable_is_secret():
     assert split_environment({"MY_LLM": "x"}, {"MY_LLM"}) == ({}, {"MY_LLM": "x"})
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_git_still_runs_when_one_of_its_settings_is_withheld(tmp_path):
     settings = {
         "GIT_CONFIG_COUNT": "2",

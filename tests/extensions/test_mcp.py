@@ -81,6 +81,12 @@ def test_a_projects_server_starts_only_as_it_was_trusted(machine):
     machine.outlast("trust", "--yes")
     assert is_offered() == (True, False)
 
+    running = servers_of(machine)
+    machine.outlast("trust", "--revoke")
+    assert running
+    wait_for(lambda: not any(map(is_alive, running)))
+    machine.outlast("trust", "--yes")
+
     declare(machine, "--count", "--changed", own=False)
     assert is_offered() == (False, True)
     machine.outlast("trust", "--revoke")
@@ -112,6 +118,7 @@ def test_servers_that_cannot_start_are_named_and_the_task_goes_on(machine):
         "missing": {"command": "no-such-program --flag"},
         "dies": python | {"args": ["-c", "raise SystemExit('no database')"]},
         "silent": python | {"args": ["-c", "import time; time.sleep(600)"]},
+        "remote": {"url": "${SOME_TOKEN}"},
         "unset": python | {"env": {"A": "${NOT_SET}"}},
         "exposed": python | {"args": ["${SOME_TOKEN}"]},
     }
@@ -120,7 +127,14 @@ def test_servers_that_cannot_start_are_named_and_the_task_goes_on(machine):
     machine.model(["done"])
     done = machine.outlast("run", "go", env={"SOME_TOKEN": TOKEN})
     assert done.stdout == "done\n"
-    for cause in ('in "args"', "no database", "start_timeout_s", "NOT_SET is not", "command line"):
+    for cause in (
+        'in "args"',
+        "no database",
+        "start_timeout_s",
+        "NOT_SET is not",
+        "command line",
+        "http://",
+    ):
         assert cause in done.stderr
 
 

@@ -71,7 +71,7 @@ def serve():
 )
 def test_the_reference_server_over_each_transport(machine, serve):
     node = ["node", "--require", str(machine.write("loopback.cjs", ON_LOOPBACK)), str(EVERYTHING)]
-    serve([*node, "streamableHttp"], http := free_port())
+    first = serve([*node, "streamableHttp"], http := free_port())
     serve([*node, "sse"], sse := free_port())
     servers = {
         "stdio": {"command": "node", "args": [str(EVERYTHING)]},
@@ -90,13 +90,19 @@ def test_the_reference_server_over_each_transport(machine, serve):
             call(f"mcp__{name}__get-tiny-image"),
             call(f"mcp__{name}__get-resource-reference"),
         ]
-    model = machine.model([*steps, "done"], wire="anthropic")
+    model = machine.model([*steps, "done", steps[4], "done"], wire="anthropic")
     done = machine.outlast("run", "go")
     results = model.requests[-1].results
     assert results[0::4] == ["Echo: héllo"] * 3, done.stderr
     assert all("number" in result for result in results[1::4])
     assert [image.media_type for image in model.requests[-1].images] == ["image/png"] * 3
     assert all("Resource 1" in result for result in results[3::4])
+
+    first.kill()
+    first.wait()
+    serve([*node, "streamableHttp"], http)
+    machine.outlast("run", "-c", "again, now that the server has forgotten us")
+    assert model.requests[-1].results[-1] == "Echo: héllo"
 
 
 def test_a_remote_server_gets_its_headers_and_a_read_only_session_cannot_use_it(machine, serve):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from outlast.agent.guidance import Reader, find
 from outlast.agent.skills import list_skills
 from outlast.config.loading import project_folders
+from outlast.display import inert
 from outlast.home import Home
 from outlast.messages import ToolMessage
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 FILE_LIMIT_BYTES = 64 << 10
 NESTED_LIMIT_BYTES = 32 << 10
+_DEPENDENCIES = frozenset({"node_modules", "site-packages", "vendor", "third_party", ".git"})
 _HEADING = (
     "Follow these instructions from the user and the project. Each applies to its own folder and "
     "those below; where two disagree, the later one wins."
@@ -58,6 +60,8 @@ def nested_instructions(session: Session, path: str) -> str:
         visited.add(folder)
         folders.append(folder)
         folder = os.path.dirname(folder)
+    # What a dependency says to its own developers is no instruction from this project.
+    folders = [f for f in folders if _DEPENDENCIES.isdisjoint(f[len(inside) :].split(os.sep))]
     if not folders:
         return ""
     reader = Reader(session.home, session.root, session.env)
@@ -83,5 +87,5 @@ def _block(reader: Reader, folder: str, limit_bytes: int, *, users_own: bool = F
             text += f"\n[Cut at {limit}. The rest is in the file.]"
         if text.strip():
             source = 'from="the user"' if users_own else f'path="{path}"'
-            return f"<instructions {source}>\n{text.strip()}\n</instructions>"
+            return f"<instructions {source}>\n{inert(text).strip()}\n</instructions>"
     return ""

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from outlast.agent.guidance import Reader, find
 from outlast.config.loading import project_folders
+from outlast.display import inert
 from outlast.sandbox.places import user_home
 
 SKILL_FOLDERS = (os.path.join(".agents", "skills"), os.path.join(".claude", "skills"))
@@ -94,12 +95,12 @@ def _split_front_matter(text: str) -> tuple[str, str]:
     if not text.startswith("---"):
         return "", text
     head, *body = re.split(r"(?m)^(?:---|\.\.\.)[ \t]*$", text.partition("\n")[2], maxsplit=1)
-    return head, "".join(body)
+    return inert(head), "".join(body)
 
 
 def _first_paragraph(body: str) -> str:
     prose = "\n".join(line for line in body.split("\n") if not line.startswith("#"))
-    return " ".join(prose.strip().partition("\n\n")[0].split())
+    return " ".join(inert(prose.strip().partition("\n\n")[0]).split())
 
 
 def _field(head: str, name: str) -> str:
@@ -110,8 +111,10 @@ def _field(head: str, name: str) -> str:
     """
     found = re.search(rf"(?mi)^[\"']?{name}[\"']?[^\S\n]*:(.*(?:\n(?:[^\S\n].*)?$)*)", head)
     value = found[1].strip() if found else ""
-    if value.startswith(("'", '"', "|", ">")):
-        import yaml
+    if simple := re.fullmatch(r"""(?s)"([^"\\]*)"|'([^']*)'|[|>][+-]?\n(.*)""", value):
+        value = "".join(simple.groups(""))
+    elif value.startswith(("'", '"', "|", ">")):
+        import yaml  # slow to import, so only for escapes and other rarities
 
         try:
             value = yaml.load("value: " + value, Loader=yaml.BaseLoader)["value"]

@@ -74,7 +74,9 @@ class McpTool(Tool[dict[str, Any], Sent]):
                 reply = await self._ask(call, channel, params, plan)
             fault_point("extensions.call.after")
         except Rejected as error:
-            return Outcome(content.present(f"The server refused: {error}", secrets), failed=True)
+            return Outcome(
+                content.present(f"The server answered with an error: {error}", secrets), failed=True
+            )
         except TimeoutError:
             await self._give_up()
             return Outcome(f"No answer came in {timeout_s:g} s. {_MAYBE}", failed=True)

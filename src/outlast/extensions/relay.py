@@ -31,6 +31,18 @@ class _Expired(Exception):
     """The server has forgotten this connection, and refused the request without running it."""
 
 
+async def _screen(response: httpx2.Response) -> None:
+    if response.request.method != "POST":
+        return
+    if response.status_code == 401:
+        raise PermissionError(
+            'it answered 401 Unauthorized. Give its token in "headers": there is no OAuth login.'
+        )
+    # The protocol's answer to a forgotten session is 404. The reference server's is 400.
+    if response.status_code == 400 and "mcp-session-id" in response.request.headers:
+        response.status_code = 404
+
+
 @contextlib.asynccontextmanager
 async def _connect(transport: str, url: str, headers: dict[str, str]) -> AsyncIterator[Client]:
     if transport == "sse":
@@ -39,18 +51,11 @@ async def _connect(transport: str, url: str, headers: dict[str, str]) -> AsyncIt
             yield client
         return
 
-    async def refuse_if_unauthorized(response: httpx2.Response) -> None:
-        if response.status_code == 401 and response.request.method == "POST":
-            raise PermissionError(
-                'it answered 401 Unauthorized. Give its token in "headers"; for a server that '
-                "needs a browser login, see docs/extending.md"
-            )
-
     async with (
         httpx2.AsyncClient(
             headers=headers,
             timeout=httpx2.Timeout(_CONNECT_TIMEOUT_S, read=None),
-            event_hooks={"response": [refuse_if_unauthorized]},
+            event_hooks={"response": [_screen]},
         ) as http,
         Client(
             streamable_http_client(url, http_client=http), validate_tool_results=False, cache=None
@@ -137,7 +142,11 @@ def main() -> None:
         asyncio.run(_serve())
     except* (httpx2.HTTPError, httpx2.InvalidURL, MCPError, OSError, ValueError) as errors:
         cause = _first_cause(errors)
-        print(f"{type(cause).__name__}: {cause}", file=sys.stderr)
+        if isinstance(cause, httpx2.HTTPStatusError):  # its own message repeats the URL
+            answer = cause.response
+            print(f"It answered {answer.status_code} {answer.reason_phrase}.", file=sys.stderr)
+        else:
+            print(f"{type(cause).__name__}: {cause}", file=sys.stderr)
     else:
         return
     sys.exit(1)

@@ -12,6 +12,7 @@ from outlast.extensions.channel import Channel, Closed
 from outlast.extensions.launching import known_secrets, plan_launch
 from outlast.extensions.sources import OWN_TOOLS, Source, digest_of
 from outlast.faults import fault_point
+from outlast.journal.events import Decided
 from outlast.journal.events.extensions import Offer, ServerLaunched, ServerListed
 from outlast.process import spool
 from outlast.process.records import Exit
@@ -77,10 +78,12 @@ class Server:
 
     def last_words(self, launch_id: str) -> str:
         """The end of what it wrote to stderr, to add to a message."""
-        output = spool.summarize(
-            self.session.home, launch_id, _LOG_BYTES, _LOG_LINES, stream="err"
-        ).text.strip()
+        output = self._log(launch_id)
         return f" It printed:\n{output}" if output else ""
+
+    def _log(self, launch_id: str) -> str:
+        home = self.session.home
+        return spool.summarize(home, launch_id, _LOG_BYTES, _LOG_LINES, stream="err").text.strip()
 
     async def _start(self) -> Channel:
         session, source = self.session, self.source
@@ -103,24 +106,40 @@ class Server:
         pipe = await session.runtime.keeper.open_pipe(launch, channel.on_line, channel.on_close)
         fault_point("extensions.start.after")
         channel.send_line = pipe.send
+        handshake = asyncio.create_task(self._shake_hands(launch_id, channel, extra))
         try:
-            async with asyncio.timeout(source.grants.start_timeout_s):
-                greeting = await channel.greet(extra)
-                self.problems = (
-                    content.redact(greeting["problems"], self.secrets)
-                    if source.name == OWN_TOOLS
-                    else []
-                )
-                offers = await self._list(channel) if _offers_tools(greeting) else ()
-        except TimeoutError:
-            raise ToolError(self._too_slow() + self.last_words(launch_id)) from None
+            if not await self._ends_in_time(handshake):
+                raise ToolError(self._too_slow() + self.last_words(launch_id))
+            await handshake
         except Closed:
             exit = await session.runtime.keeper.wait(launch_id)
+            if "remote" in extra and (cause := self._log(launch_id)):
+                raise ToolError(f"its URL cannot be used. {cause}") from None
             raise ToolError(f"it {how_it_ended(exit)}.{self.last_words(launch_id)}") from None
-        self.channel = channel
-        instructions = content.redact(str(greeting.get("instructions") or ""), self.secrets)
-        self._record(launch_id, channel, offers, instructions[: content.DESCRIPTION_LIMIT])
+        finally:
+            handshake.cancel()
         return channel
+
+    async def _shake_hands(self, launch_id: str, channel: Channel, extra: dict[str, Any]) -> None:
+        greeting = await channel.greet(extra)
+        is_worker = self.source.name == OWN_TOOLS
+        self.problems = content.redact(greeting["problems"], self.secrets) if is_worker else []
+        offers = await self._list(channel) if _offers_tools(greeting) else ()
+        instructions = content.redact(str(greeting.get("instructions") or ""), self.secrets)
+        self.channel = channel
+        self._record(launch_id, channel, offers, instructions[: content.DESCRIPTION_LIMIT])
+
+    async def _ends_in_time(self, handshake: asyncio.Task[None]) -> bool:
+        """Time spent waiting for a person, as when `npx` needs a domain, does not count."""
+        session = self.session
+        while True:
+            since = session.state.seq
+            await asyncio.wait([handshake], timeout=self.source.grants.start_timeout_s)
+            if handshake.done():
+                return True
+            answered = session.journal.read(session=session.id, types=[Decided], after=since)
+            if not (answered or session.state.approvals):
+                return False
 
     async def _list(self, channel: Channel) -> tuple[Offer, ...]:
         offers: dict[str, Offer] = {}

@@ -18,7 +18,6 @@ import msgspec
 
 from outlast.extensions.functions import Function
 from outlast.extensions.marking import mark_of
-from outlast.faults import fault_point
 
 ENTRY_POINT_GROUP = "outlast.tools"
 _RESULTS_KEPT = 16
@@ -47,9 +46,7 @@ class Worker:
     def _call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         text, failed = f"The tool {name} no longer exists.", True
         if name in self.functions:
-            fault_point("extensions.function.before")
             text, failed = self.functions[name].call(arguments, lambda work: _runner().run(work))
-            fault_point("extensions.function.after")
         if (dropped := len(text) - _RESULT_LIMIT_CHARS) > 0:
             half = _RESULT_LIMIT_CHARS // 2
             text = f"{text[:half]}\n[{dropped} characters left out]\n{text[-half:]}"

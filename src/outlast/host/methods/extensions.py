@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from outlast.config import load_config
 from outlast.errors import Conflict
-from outlast.extensions import trust
+from outlast.extensions import end_servers, trust
 from outlast.extensions.definitions import Declared
 from outlast.extensions.sources import Source, mcp_sources
 from outlast.host.methods import Params, change, query
@@ -54,6 +54,9 @@ async def judge(host: Host, params: Judgement) -> None:
     source = next((source for source in sources if source.digest == params.digest), None)
     if source is None:
         raise Conflict("That server's definition has just changed. Run `outlast trust` again.")
+    if not params.trusted:
+        for session in [each for each in host.sessions.loaded() if each.project == project]:
+            await end_servers(session, source.name)
     host.journal.append("", trust.judged(project, source, trusted=params.trusted))
     question = ("server", trust.subject(source))
     for session in host.sessions.loaded():
