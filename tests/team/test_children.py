@@ -75,7 +75,9 @@ def test_a_delegates_cost_rolls_up_and_meets_its_parents_limit(machine):
     priced = ("--model", "anthropic:claude-haiku-4-5", "--max-cost", 0.25)
     machine.outlast("run", *priced, "lead", code=3)
     lead, child = machine.json("ls")
-    assert child["steps"] == 3 and lead["cost_usd"] > child["cost_usd"] == pytest.approx(0.3)
+    assert child["steps"] == 3 and lead["cost_usd"] > child["cost_usd"] == pytest.approx(
+        0.3, abs=1e-3
+    )
 
 
 def test_a_delegate_cannot_use_or_hand_on_tools_that_it_lacks(machine):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 import logging
 from typing import TYPE_CHECKING, Any
 
@@ -33,17 +32,24 @@ log = logging.getLogger(__name__)
 async def run_next_calls(session: Session) -> None:
     """The next call in order, together with the parallel ones right after it."""
     waiting = session.state.runnable_calls()
-    tools = await registry.tools_of(session)
-    batch = list(
-        itertools.takewhile(
-            lambda pending: (tool := tools.get(pending.request.name)) and tool.parallel,
-            waiting[:MOST_AT_ONCE],
-        )
-    )
+    batch = []
+    for pending in waiting[:MOST_AT_ONCE]:
+        tool = await _tool_for(session, pending)
+        if tool is None or not tool.parallel:
+            break
+        batch.append(pending)
     if len(batch) > 1:
         await asyncio.gather(*(run_call(session, pending) for pending in batch))
     else:
         await run_call(session, waiting[0])
+
+
+async def _tool_for(session: Session, pending: PendingCall) -> Tool[Any, Any] | None:
+    """A call under way needs no configuration to be collected, nor one that is being closed."""
+    name = pending.request.name
+    if (pending.intent or session.state.interrupting) and (tool := registry.built_in(name)):
+        return tool
+    return (await registry.tools_of(session)).get(name)
 
 
 def reclaim_calls(session: Session) -> None:
@@ -108,13 +114,13 @@ async def _carry_out(call: Call) -> Outcome | None:
     session, pending = call.session, call.pending
     if pending.parked:
         return Outcome(f"Interrupted, with its outcome unknown. {pending.parked.evidence}", True)
-    tools = await registry.tools_of(session)
     name, intent = pending.request.name, pending.intent
-    tool = tools.get(name) or (registry.built_in(name) if intent else None)
+    tool = await _tool_for(session, pending)
     if tool is None:
         if intent:
             return _park(call, f"It had started, and the tool {name} is no longer available.")
-        raise ToolError(f"There is no tool called {name!r}. Use one of: {', '.join(tools)}.")
+        known = ", ".join(session.tools or ())
+        raise ToolError(f"There is no tool called {name!r}. Use one of: {known}.")
     if intent:
         plan = _stored_plan(tool, pending)
         evidence = await tool.examine(call, plan)
@@ -129,6 +135,7 @@ async def _carry_out(call: Call) -> Outcome | None:
         call.resources.close()
     call.untouched = True
     with session.interruptible(on_hold=True):
+        await registry.tools_of(session)
         await session.await_key()  # without it, the key could not be redacted from output
         plan = await tool.prepare(call, tool.parse(pending.request.arguments))
     call.untouched = False

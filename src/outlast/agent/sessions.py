@@ -111,8 +111,8 @@ class Sessions:
         if created.role == "delegate" and (parent := self.get(created.parent or "")):
             self.touch(parent)  # its status shows what its delegates need
 
-    async def unload_idle(self) -> None:
-        before = time.time() - UNLOAD_AFTER_S
+    async def unload_idle(self, idle_s: float = UNLOAD_AFTER_S) -> None:
+        before = time.time() - idle_s
         idle = [
             session
             for session in self._pinned.values()
@@ -121,10 +121,14 @@ class Sessions:
         for session in idle:
             self.info(session.id)
             del self._pinned[session.id]
-        while idle:
-            await extensions.release(idle.pop())
-            if not idle:
-                asyncio.get_running_loop().call_soon(gc.collect)
+        for session in idle:
+            await extensions.release(session)
+            if session.state.created.role == "exec" and not session.state.calls:
+                await self._runtime.sandboxes.release(session.id)
+                self._runtime.keeper.hold_keys(session.id, None)
+                self._runtime.secrets.pop(session.id, None)
+        if idle:
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     def info(self, session_id: str) -> SessionInfo:
         session = self._pinned.get(session_id)
@@ -212,4 +216,4 @@ class Sessions:
 
     def _summary(self, session_id: str) -> tuple[bool, SessionInfo] | None:
         session = self._pinned.get(session_id)
-        return session and (is_live(session.state), self.info(session_id))
+        return (is_live(session.state), self.info(session_id)) if session else None

@@ -104,7 +104,7 @@ def text_with_input(words: list[str]) -> str:
 
     piped = piped_input(insist=words == ["-"])
     typed = "" if words == ["-"] else " ".join(words)
-    return "\n\n".join(filter(None, (typed, piped and decode(piped, "replace")))).strip()
+    return f"{typed}\n\n{decode(piped or b'', 'replace')}".strip()
 
 
 def print_json(value: object) -> None:

@@ -57,9 +57,9 @@ class Connection:
         if self._feed:
             self._feed.close()
 
-    def call(self, method: str, /, *, request_id: str | None = None, **params: object) -> Any:
-        """The host's answer. A lost one is asked for again under the same id."""
-        request_id = request_id or os.urandom(12).hex()
+    def call(self, method: str, /, **params: Any) -> Any:
+        """The host's answer. A lost one is asked for again under the same `request_id`."""
+        request_id = params.pop("request_id", None) or os.urandom(12).hex()
         for _ in range(MOST_LOSSES):
             try:
                 return self._exchange(method, request_id, params)

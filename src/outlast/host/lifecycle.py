@@ -20,7 +20,7 @@ from outlast.errors import OutlastError, Refused, UsageError
 from outlast.home import Home
 from outlast.host.feed import Feed
 from outlast.host.server import Peer, Requests
-from outlast.journal.events import HostStarted, HostStopped
+from outlast.journal.events import Event, HostStarted, HostStopped
 from outlast.system import daemon, disk, locks, transport
 from outlast.system.locks.contract import Lock
 
@@ -79,7 +79,7 @@ class Host(Runtime):
             return
         self.awake = self.running = True
         self.keeper.start_keeper()
-        last = self.journal.read(
+        last: list[Event] = self.journal.read(
             session="", types=[HostStarted, HostStopped], limit=1, newest_first=True
         )
         crashed = any(isinstance(event, HostStarted) for event in last)
@@ -135,6 +135,7 @@ class Host(Runtime):
         if how == "stop" and self.awake:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(control.halt_all(self.sessions.loaded()), WIND_UP_S)
+            await self.sessions.unload_idle(0)
         self.running = False
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_S[how] or None):

@@ -76,10 +76,11 @@ class Journal:
         await done
 
     def after_commit(self, action: Callable[[], object]) -> None:
-        """Run it once the next event to be appended, and all before it, are durable."""
+        """Run it once all that was appended is durable. Something must just have been."""
+        assert self._uncommitted
         done = self._loop.create_future()
         done.add_done_callback(lambda _: action())
-        self._waiters.append((self.seq + 1, True, done))
+        self._waiters.append((self.seq, True, done))
 
     def read(
         self,
@@ -133,7 +134,7 @@ class Journal:
 
     def _session_row(self, session: str) -> SessionRow:
         live, info = self.summarize(session) or (False, None)
-        return session, self._heads[session], live, info and _encode(info)
+        return session, self._heads[session], live, _encode(info) if info else None
 
     def _write(self, events: list[EventRow], sessions: list[SessionRow]) -> sqlite3.Error | None:
         database = self._database
@@ -160,7 +161,7 @@ class Journal:
         self, events: list[EventRow], sessions: list[SessionRow], error: sqlite3.Error | None
     ) -> None:
         was_troubled = self.trouble is not None
-        self.trouble = error and storage_error(self.path, error)
+        self.trouble = storage_error(self.path, error) if error else None
         if error is None:
             del self._uncommitted[: len(events)]
             self.durable_seq = events[-1][0]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from outlast.agent.interruption import Interruption
 from outlast.agent.recovery import Finding
-from outlast.errors import ToolError
+from outlast.errors import OutlastError, ToolError, UsageError
 from outlast.journal.events import Started
 from outlast.process import spool
 from outlast.process.records import Exit, Launch, State
@@ -57,7 +57,7 @@ async def examine(call: Call, label: str) -> Evidence:
 async def examine_in_workspace(call: Call, label: str) -> Evidence:
     evidence = await examine(call, label)
     if evidence.finding == "lost":  # whatever it changed is still this call's
-        await call.session.workspace.end_command(call)
+        await _record_changes(call)
     return evidence
 
 
@@ -92,14 +92,21 @@ async def run_in_workspace(call: Call, label: str, *, keep: bool = False) -> Out
     try:
         ending = await run_to_exit(call, call.prepared, label)
     except Unknowable:
-        await session.workspace.end_command(call)
+        await _record_changes(call)
         raise
-    notes = [await sandboxes.settle(session, call.key), await session.workspace.end_command(call)]
+    notes = [await sandboxes.settle(session, call.key), await _record_changes(call)]
     if ending.leftovers and not ending.ended:
         job = start_job(call, label, leftovers=True)
         notes.append(f"It left processes running, which are now job {job.id}.")
         keep = True
     return outcome_of(call, ending, notes, keep=keep)
+
+
+async def _record_changes(call: Call) -> str:
+    try:
+        return await call.session.workspace.end_command(call)
+    except (OutlastError, OSError) as error:  # the command ran, so its result stands
+        return f"What it changed could not be recorded, so `undo` does not cover it: {error}"
 
 
 def start_job(call: Call, label: str, *, leftovers: bool = False) -> Started:
@@ -110,21 +117,27 @@ def start_job(call: Call, label: str, *, leftovers: bool = False) -> Started:
     return session.record(Started(f"j{len(session.state.jobs) + 1}", "job", label, detail))
 
 
-def drop_once_stored(session: Session, process: str, *, keep_output: bool) -> None:
-    """Call it just before, with no `await` between, the event that makes the spool unnecessary."""
-    session.journal.after_commit(lambda: session.runtime.keeper.drop(process, keep_output))
+def drop_once_stored(call: Call, *, keep_output: bool) -> None:
+    """Without its claim a command would run again, so the claim goes only after the result."""
+    session, process = call.session, call.key
+
+    def drop() -> None:
+        if call.id not in session.state.calls:
+            session.journal.after_commit(lambda: session.runtime.keeper.drop(process, keep_output))
+
+    call.on_result(drop)
 
 
 def outcome_of(
     call: Call, ending: Exit, notes: Sequence[str] = (), *, keep: bool = False
 ) -> Outcome:
-    """Return this from `perform` at once. With `keep`, the spool is left for somebody else."""
+    """With `keep`, the spool is left for somebody else."""
     session = call.session
     output = spool.summarize(session.home, call.key, LIMIT_BYTES, LIMIT_LINES)
     if not keep:
-        drop_once_stored(session, call.key, keep_output=output.dropped_bytes > 0)
+        drop_once_stored(call, keep_output=output.dropped_bytes > 0)
     code = exit_code(ending)
-    denial = session.runtime.sandboxes.explain(session, output.text, code)
+    denial = _denial(call, output.text, code)
     note = "\n".join(filter(None, [denial, *notes]))
     lines = [output.text.rstrip("\n") or "(no output)"]
     if output.dropped_bytes:
@@ -140,6 +153,18 @@ def outcome_of(
         exit_code=code,
         detail={"process": call.key, "duration_s": round(ending.duration_s, 3), "note": note},
     )
+
+
+def _denial(call: Call, output: str, code: int) -> str:
+    session = call.session
+    if code and session.state.created.role == "exec":
+        output += spool.summarize(
+            session.home, call.key, LIMIT_BYTES, LIMIT_LINES, stream="err"
+        ).text
+    try:
+        return session.runtime.sandboxes.explain(session, output, code)
+    except UsageError as error:  # a configuration that broke meanwhile must not cost the result
+        return str(error)
 
 
 def exit_code(ending: Exit) -> int:

@@ -47,7 +47,7 @@ class Exec(Tool[ExecArguments, ExecPlan]):
         outcome = await commands.run_in_workspace(call, plan.label, keep=True)
         # A key's output is kept for good, since a repeat must get it again.
         if call.session.state.created.key is None and not call.session.state.running:
-            commands.drop_once_stored(call.session, call.key, keep_output=True)
+            commands.drop_once_stored(call, keep_output=True)
         return outcome
 
     def reclaim(self, call: Call, plan: ExecPlan) -> None:

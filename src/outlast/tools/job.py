@@ -73,7 +73,7 @@ def report(session: Session, name: str) -> Outcome:
     output = _new_output(session, name, LIMIT_BYTES, LIMIT_LINES) or "(no new output)"
     ended = session.state.jobs[name].ended
     state = ended.summary if ended else "Still running"
-    return Outcome(f"{output}\n[{state}]", exit_code=ended and ended.exit_code)
+    return Outcome(f"{output}\n[{state}]", exit_code=ended.exit_code if ended else None)
 
 
 async def _listing(session: Session) -> str:
@@ -121,8 +121,8 @@ async def watch(session: Session, started: Started) -> None:
         return "\n".join(filter(None, (title, output, note)))
 
     by_itself = not started.detail["leftovers"] and not (ending and ending.ended)
-    commands.drop_once_stored(session, process, keep_output=True)
     watches.finish(session, Ended(started.id, summary, code), notice, wake=by_itself)
+    session.journal.after_commit(lambda: runtime.keeper.drop(process, keep_output=True))
 
 
 async def end(session: Session, started: Started) -> None:

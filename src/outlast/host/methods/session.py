@@ -129,7 +129,7 @@ async def fork(host: Host, params: Fork) -> object:
     settings = replace(source.settings, step_limit=None, cost_limit_usd=None)
     name = params.name or host.sessions.suggest_name(f"{source.name} fork", source.project)
     if params.model or params.sandbox:
-        params.model = params.model or (settings.endpoint and settings.endpoint.model)
+        params.model = params.model or host.sessions.info(source.id).model
         params.sandbox = params.sandbox or settings.sandbox
         settings = await opening.new_settings(host, source.root, params, "agent")
         session = opening.create(host, name, "agent", settings, params)
