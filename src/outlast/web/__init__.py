@@ -1,0 +1,1 @@
+"""The console: one page to watch, review and steer every session."""
