@@ -84,7 +84,7 @@ def test_a_sandbox_that_only_answers_its_version_and_a_missing_shell(machine):
     assert "sandbox.backend landlock" in found["sandbox"]["fix"]
 
 
-def test_the_holder_is_the_host_itself_running_or_paused(machine):
+def test_a_paused_host_is_named_with_the_way_on(machine):
     assert explain_lock(machine.home) == ""
     host = psutil.Process(machine.json("host", "start")["pid"])
     assert find_holder(machine.home) == (host.pid, False)

@@ -1,4 +1,4 @@
-"""The modules that every command, the keeper and the host import before they do anything."""
+"""The modules that every command and the host import before they do anything."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import sys
 import pytest
 
 CLIENT = ["outlast.cli.main", "outlast.cli.run", "outlast.client.connection"]
-BACKGROUND = ["outlast.process.keeper.server", "outlast.process.wrapper", "outlast.host.lifecycle"]
+HOST = ["outlast.host.lifecycle", "outlast.tools.registry"]
 SYSTEM = [f"outlast.system.{name}" for name in ("locks", "transport", "disk", "daemon")]
 
 
@@ -17,7 +17,7 @@ def modules_after(statement):
     return set(done.stdout.split())
 
 
-@pytest.mark.parametrize("modules", [CLIENT, BACKGROUND], ids=["client", "background"])
+@pytest.mark.parametrize("modules", [CLIENT, HOST], ids=["client", "host"])
 def test_it_imports_without_the_modules_that_windows_lacks(modules):
     block = "sys.modules.update(fcntl=None, termios=None, pty=None, grp=None)"
     assert modules_after(f"{block}; import {', '.join(modules)}") >= set(modules)

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import os
 import sys
 
@@ -19,6 +18,8 @@ refuse_name = posix.refuse_name
 
 def sync_file(descriptor: int) -> None:
     """Plain fsync leaves the bytes in the drive's cache."""
+    import fcntl
+
     try:
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     except OSError as error:
@@ -44,6 +45,8 @@ def canonical(path: AnyPath) -> str:
 
 
 def _stored_spelling(path: str) -> str:
+    import fcntl
+
     status = os.stat(path)
     if status.st_nlink > 1 and not os.path.isdir(path):
         return _stored_link_spelling(path)

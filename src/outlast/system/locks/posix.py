@@ -1,6 +1,5 @@
 """`flock`, which belongs to the open file: closing some other descriptor does not drop it."""
 
-import fcntl
 import os
 import sys
 
@@ -10,6 +9,8 @@ assert sys.platform != "win32"
 
 
 def _try_lock(descriptor: int, exclusive: bool) -> bool:
+    import fcntl
+
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except BlockingIOError:
