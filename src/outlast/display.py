@@ -86,3 +86,25 @@ def remark_on(event: dict[str, Any]) -> tuple[str, str] | None:
         case "turn_ended" if event["outcome"] == "interrupted":
             return "yellow", "Interrupted."
     return None
+
+
+def way_on(info: dict[str, Any]) -> str:
+    """Why a session is standing still, and the command that moves it."""
+    name = info["name"]
+    if info["state"] == "parked" and info["parked"]:
+        return (
+            f"{name} is parked: {info['detail']}.\n{inert(info['parked'][0]['evidence'])}\n"
+            f"  outlast resolve {name} --retry   run it again\n"
+            f"  outlast resolve {name} --done    it took effect\n"
+            f"  outlast resolve {name} --skip    go on without it"
+        )
+    if info["state"] == "waiting" and info["approvals"]:
+        asked = info["approvals"][0]
+        return (
+            f"{name} is waiting for approval of {asked['kind']} {literal(asked['subject'])}\n"
+            f"Run `outlast approve {name}` or `outlast deny {name}`, then `outlast wait {name}`."
+        )
+    if info["state"] == "suspended":
+        return f"{name} is suspended. `outlast resume {name}` lets it go on."
+    separator = " " if info["detail"].startswith("for ") else ". "
+    return inert(f"{name} is {info['state']}{separator}{info['detail']}")

@@ -29,6 +29,27 @@ class Refused(OutlastError):
     """A protection or a limit forbids it. Nothing ran."""
 
 
+class NeedsPerson(OutlastError):
+    """A session is parked, held, or waiting for an approval or a key."""
+
+    exit_code = 3
+    session = ""  # its id
+
+
+class TurnFailed(OutlastError):
+    """The turn ended without an answer."""
+
+
+class TurnInterrupted(TurnFailed):
+    """Somebody interrupted or stopped the turn."""
+
+    exit_code = 130
+
+
+class TimedOut(OutlastError, TimeoutError):
+    """The wait ended. The work goes on."""
+
+
 class HostUnavailable(OutlastError):
     """The host cannot be reached, started or understood."""
 

@@ -174,14 +174,14 @@ def _stored_plan(tool: Tool[Any, Any], pending: PendingCall) -> Any:
 
 
 def _park(call: Call, evidence: str) -> Outcome | None:
-    if call.session.state.interrupting:
+    if call.session.state.interrupting or call.pending.cancelled:
         return Outcome(f"Interrupted, with its outcome unknown. {evidence}", failed=True)
     call.session.record(Parked(call.id, call.pending.request.name, evidence))
     return None
 
 
 def _cut_short(call: Call) -> Outcome | None:
-    if not call.session.state.interrupting:
+    if not (call.session.state.interrupting or call.pending.cancelled):
         return None  # held: it runs when the session resumes
     intent = call.pending.intent
     if call.untouched or intent is None:

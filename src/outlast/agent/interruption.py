@@ -2,6 +2,7 @@
 
 import asyncio
 from types import TracebackType
+from typing import Any
 
 
 class Interruption(Exception):
@@ -9,7 +10,15 @@ class Interruption(Exception):
 
 
 class Stretch:
-    def __init__(self, open_stretches: "set[Stretch]", *, on_hold: bool, already: bool) -> None:
+    def __init__(
+        self,
+        open_stretches: "set[Stretch]",
+        task: asyncio.Task[Any],
+        *,
+        on_hold: bool,
+        already: bool,
+    ) -> None:
+        self.task = task
         self.on_hold = on_hold
         self._open = open_stretches
         self._already = already
@@ -18,23 +27,20 @@ class Stretch:
     def __enter__(self) -> None:
         if self._already:
             raise Interruption
-        task = asyncio.current_task()
-        assert task is not None
-        self._task = task
         self._open.add(self)
 
     def cut(self) -> None:
         # Deferred, so that the cancellation finds the task suspended inside the stretch.
-        self._task.get_loop().call_soon(self._cancel)
+        self.task.get_loop().call_soon(self._cancel)
 
     def _cancel(self) -> None:
         if self in self._open and not self._cut:
             self._cut = True
-            self._task.cancel()
+            self.task.cancel()
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         self._open.discard(self)
-        if self._cut and self._task.uncancel() == 0 and kind is asyncio.CancelledError:
+        if self._cut and self.task.uncancel() == 0 and kind is asyncio.CancelledError:
             raise Interruption from None

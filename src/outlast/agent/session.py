@@ -14,7 +14,17 @@ from outlast.agent.interruption import Stretch
 from outlast.agent.state import SessionState
 from outlast.config import Config, load_config
 from outlast.environment import redactable
-from outlast.journal.events import Asked, Decided, Event, Held, Interrupted, Queued, Settings
+from outlast.journal.events import (
+    Asked,
+    Cancelled,
+    Decided,
+    Event,
+    Held,
+    Interrupted,
+    Queued,
+    Settings,
+)
+from outlast.system import locks
 
 if TYPE_CHECKING:
     from outlast.agent.runtime import Runtime
@@ -80,6 +90,14 @@ class Session:
         return self.runtime.workspaces.open(self.root)
 
     @property
+    def mid_turn(self) -> bool:
+        """Whether it relies on its uncommitted work. A guest does for as long as it is there."""
+        if self.state.created.role == "guest" and not self.state.hold:
+            lock = self.home.join("guests", f"{self.id}.lock")
+            return self.state.mid_turn or locks.probe(lock) != "free"
+        return self.state.mid_turn
+
+    @property
     def missing_key(self) -> str | None:
         variable = self.settings.endpoint and self.settings.endpoint.key_variable
         return variable if variable and variable not in self.secrets else None
@@ -113,9 +131,9 @@ class Session:
         """Append and apply. `await journal.commit()` before acting on it outside the host."""
         self.journal.append(self.id, event)
         self.state.apply(event)
-        if isinstance(event, (Interrupted, Held)):
+        if isinstance(event, (Interrupted, Held, Cancelled)):
             for stretch in self._stretches:
-                if stretch.on_hold or self.state.interrupting:
+                if self._must_stop(stretch.task, on_hold=stretch.on_hold):
                     stretch.cut()
         self.changed()
         return event
@@ -164,8 +182,16 @@ class Session:
 
     def interruptible(self, *, on_hold: bool = False) -> Stretch:
         """A `with` block that an interrupt ends with `Interruption`; if `on_hold`, a hold too."""
-        already = self.state.interrupting or (on_hold and self.state.hold is not None)
-        return Stretch(self._stretches, on_hold=on_hold, already=already)
+        task = asyncio.current_task()
+        assert task is not None
+        already = self._must_stop(task, on_hold=on_hold)
+        return Stretch(self._stretches, task, on_hold=on_hold, already=already)
+
+    def _must_stop(self, task: asyncio.Task[Any], *, on_hold: bool) -> bool:
+        state = self.state
+        if state.interrupting or (on_hold and state.hold is not None):
+            return True
+        return any(c.cancelled and self.tasks.get(c.place) is task for c in state.calls.values())
 
     async def approval(
         self, kind: str, subject: str, reason: str = "", *, call: Call | None = None

@@ -21,6 +21,7 @@ class PendingCall(Struct):
     place: str  # the event that asked for it, and its index there
     intent: e.Intent | None = None
     attempt: int = 0
+    cancelled: bool = False
     parked: e.Parked | None = None
     resolved: e.Resolved | None = None
     decisions: dict[str, e.Decided] = field(default_factory=dict)
@@ -70,9 +71,6 @@ class SessionState:
 
     @property
     def mid_turn(self) -> bool:
-        """Whether it is relying on its uncommitted work. A guest's turns cannot be seen."""
-        if self.created.role == "guest":
-            return self.hold is None
         return self.in_turn or bool(self.calls)
 
     @property
@@ -113,7 +111,7 @@ class SessionState:
 
     def apply(self, event: e.Event) -> None:
         self.seq, self.updated = event.seq, event.time
-        if isinstance(event, (e.Intent, e.Result, e.Parked, e.Resolved)):
+        if isinstance(event, (e.Intent, e.Result, e.Parked, e.Resolved, e.Cancelled)):
             if (call := self.calls.get(event.call)) is None:
                 self.contradiction = f"Event {event.seq} is about a call that is not open."
             else:
@@ -128,6 +126,8 @@ class SessionState:
                 self.last_call = call.request
             case e.Result():
                 self._close(event)
+            case e.Cancelled():
+                call.cancelled = True
             case e.Parked():
                 call.parked = event
             case e.Resolved():

@@ -9,8 +9,8 @@ from outlast.cli.options import print_json
 from outlast.cli.transcript import Transcript
 from outlast.client.connection import Connection
 from outlast.client.turns import follow_turn
-from outlast.display import inert, literal
-from outlast.errors import NotFound
+from outlast.display import inert, literal, way_on
+from outlast.errors import NeedsPerson, NotFound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     Json = dict[str, Any]
 
-NEEDS_PERSON = 3
 EXIT_CODES = {"done": 0, "failed": 1, "interrupted": 130}
 
 
@@ -158,26 +157,4 @@ class Progress:
         if self.as_json:
             print_json({"type": "status", **info})
         self.say(way_on(info), "yellow")
-        return NEEDS_PERSON
-
-
-def way_on(info: Json) -> str:
-    """Why a session is standing still, and the command that moves it."""
-    name = info["name"]
-    if info["state"] == "parked" and info["parked"]:
-        return (
-            f"{name} is parked: {info['detail']}.\n{inert(info['parked'][0]['evidence'])}\n"
-            f"  outlast resolve {name} --retry   run it again\n"
-            f"  outlast resolve {name} --done    it took effect\n"
-            f"  outlast resolve {name} --skip    go on without it"
-        )
-    if info["state"] == "waiting" and info["approvals"]:
-        asked = info["approvals"][0]
-        return (
-            f"{name} is waiting for approval of {asked['kind']} {literal(asked['subject'])}\n"
-            f"Run `outlast approve {name}` or `outlast deny {name}`, then `outlast wait {name}`."
-        )
-    if info["state"] == "suspended":
-        return f"{name} is suspended. `outlast resume {name}` lets it go on."
-    separator = " " if info["detail"].startswith("for ") else ". "
-    return inert(f"{name} is {info['state']}{separator}{info['detail']}")
+        return NeedsPerson.exit_code

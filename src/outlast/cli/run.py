@@ -9,7 +9,7 @@ import sys
 from outlast.cli import options
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
-from outlast.errors import OutlastError, UsageError
+from outlast.errors import TimedOut, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,4 +115,4 @@ def _follow(args: argparse.Namespace, *, from_start: bool, timeout_s: float | No
         try:
             return Progress(connection, as_json=args.json, own_message=None).follow(items)
         except TimeoutError:
-            raise OutlastError(f"{info['name']} is still at work after {timeout_s:g} s.") from None
+            raise TimedOut(f"{info['name']} is still at work after {timeout_s:g} s.") from None

@@ -10,7 +10,7 @@ import msgspec
 from outlast.agent import control
 from outlast.errors import Conflict, NotFound, UsageError
 from outlast.host.methods import SessionParams, change, repeatable
-from outlast.journal.events import Called, Choice, Result
+from outlast.journal.events import Called, Cancelled, Choice, Result
 from outlast.messages import ToolCall
 from outlast.tools import registry
 
@@ -73,6 +73,14 @@ async def make(host: Host, params: Make) -> object:
     arguments = msgspec.json.encode(params.arguments).decode()
     called = session.record(Called(ToolCall(os.urandom(6).hex(), params.tool, arguments)))
     return {"session": session.id, "call": called.request.id, "after": called.seq}
+
+
+@change
+async def cancel(host: Host, params: Await) -> None:
+    """Ends one of a guest's calls as an interrupt would. One that is over is no error."""
+    session = host.sessions.load(params.session)
+    if params.call in session.state.calls and not session.state.has_model:
+        session.record(Cancelled(params.call))
 
 
 @repeatable

@@ -11,6 +11,7 @@ from outlast.journal.events.base import Event, type_name
 from outlast.journal.events.calls import (
     Asked,
     Called,
+    Cancelled,
     Choice,
     Decided,
     Intent,
@@ -55,6 +56,7 @@ __all__ = [
     "AnyEvent",
     "Asked",
     "Called",
+    "Cancelled",
     "Charged",
     "Choice",
     "Compacted",

@@ -24,6 +24,12 @@ class Intent(Event):
     attempt: int = 0
 
 
+class Cancelled(Event):
+    """The client that made the call no longer wants it."""
+
+    call: str
+
+
 class Result(Event):
     call: str
     tool: str
