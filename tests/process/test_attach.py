@@ -60,7 +60,7 @@ def test_vim_and_a_repl_survive_a_host_kill_and_a_refresh(machine, tmux):
 
     (vim,) = [each["id"] for each in Terminals(machine.home).list() if "vim" in each["command"]]
     window("second", "attach", vim)
-    wait_for(lambda: shown("second", "refreshed").split() == shown("vim").split())
+    assert shown("second", "-- INSERT --").splitlines()[:-1] == shown("vim").splitlines()[:-1]
     wait_for(lambda: modes("second") == modes("vim") == ["1", "1", "25,0"])
 
     press("vim", "C-\\")

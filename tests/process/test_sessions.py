@@ -54,12 +54,15 @@ def test_a_leftover_becomes_a_job_and_keeps_its_pipe(shared_machine, mode):
         call("shell", command=f"touch {mode}"),
         call("job", action="wait", id="j1"),
     ]
-    first, listing, touched, waited = results_of(shared_machine, steps, "--sandbox", mode)
+    model = shared_machine.model([*steps, "Done."])
+    shared_machine.outlast("run", "--sandbox", mode, "work")
+    first, listing, touched, _ = model.requests[-1].results
     assert first.startswith("done\n")
     assert "job j1" in first
     assert "pid " in listing
     assert "job" not in touched
-    assert "later" in waited
+    # In the result of the wait or, if it ended before that, in a notice.
+    assert sum("later" in each.text.split("\n") for each in model.requests[-1].messages) == 1
 
 
 @posix_only

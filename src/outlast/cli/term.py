@@ -10,7 +10,8 @@ from outlast.cli import options
 from outlast.client.terminals import Attachment, Terminals
 from outlast.display import inert, one_line
 from outlast.errors import UsageError
-from outlast.process.console import open_console
+from outlast.home import Home
+from outlast.process.console import lendable, open_console
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from outlast.process.wire import Header
 
 # Ctrl-\, also as terminals spell it once a program has asked for richer keys.
-_DETACH_KEYS = (b"\x1c", b"\x1b[27;5;92~", b"\x1b[92;5u")
+_DETACH_KEYS = ("\x1c", "\x1b[27;5;92~", "\x1b[92;5u")
 # Undoes what a program may have set: its screen, scrolling region, mouse, keys and colours.
 _RESTORE = (
     b"\x18\x1b7\x1b[r\x1b8\x1b[m\x1b(B\x0f\x1b[4l\x1b[?7h\x1b[?25h\x1b[0 q\x1b[?1l\x1b>\x1b[>4m"
@@ -173,8 +174,7 @@ def _console(way_on: str) -> Console:
 
 
 def _join(console: Console, terminal_id: str) -> int:
-    with Terminals().attach(terminal_id, console.size()) as attachment:
-        _relay(console, attachment)
+    attachment = _relay(console, terminal_id)
     if not os.isatty(1):  # the window was closed
         return 0
     if attachment.has_ended:
@@ -184,33 +184,35 @@ def _join(console: Console, terminal_id: str) -> int:
     return 0
 
 
-def _relay(console: Console, attachment: Attachment) -> None:
+def _relay(console: Console, terminal_id: str) -> Attachment:
     import contextlib
     import threading
 
-    is_full_screen = False
-
     def show_output() -> None:
-        nonlocal is_full_screen
         with contextlib.suppress(OSError):
             while data := attachment.receive():
                 console.write(data)
-                if (switch := data.rfind(b"\x1b[?1049")) >= 0:
-                    is_full_screen = data[switch + 7 : switch + 8] == b"h"
         console.interrupt()
 
-    output = threading.Thread(target=show_output)
-    console.enter(lambda: attachment.resize(*console.size()))
-    output.start()
-    try:
-        while typed := console.read():
-            if detach := next((key for key in _DETACH_KEYS if key in typed), None):
-                attachment.send(typed.partition(detach)[0])
-                break
-            attachment.send(typed)
-    finally:
-        attachment.close()
-        output.join()
-        with contextlib.suppress(OSError):
-            console.write(_LEAVE_FULL_SCREEN * is_full_screen + _RESTORE + b"\r\n")
-        console.leave()
+    columns, rows = console.size()
+    request = {"id": terminal_id, "columns": columns, "rows": rows, "detach_keys": _DETACH_KEYS}
+    joined: list[Attachment] = []
+    loan = lendable(console)
+    with contextlib.ExitStack() as undo:
+        console.enter(lambda: joined[0].resize(*console.size()) if joined else None)
+        undo.callback(console.leave)
+        attachment = Attachment(Home(), {**request, "device": loan and loan.device()})
+        joined.append(attachment)
+        if loan and attachment.description["borrowed"]:
+            loan.stop_reading()
+        output = threading.Thread(target=show_output)
+        output.start()
+        try:
+            while typed := console.read():
+                attachment.send(typed)
+        finally:
+            attachment.close()
+            output.join()
+            with contextlib.suppress(OSError):
+                console.write(_LEAVE_FULL_SCREEN * attachment.is_full_screen + _RESTORE + b"\r\n")
+    return attachment

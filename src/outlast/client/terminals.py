@@ -73,7 +73,7 @@ class Terminals:
 
     def attach(self, terminal_id: str, size: tuple[int, int] | None = None) -> Attachment:
         """With `size`, in columns and rows, the terminal takes that size first."""
-        return Attachment(self.home, terminal_id, size)
+        return Attachment(self.home, {"id": terminal_id, **(_size(*size) if size else {})})
 
     def _ask(self, operation: str, terminal_id: str, **fields: object) -> Header:
         reply = ask_keeper(self.home, {"op": operation, "id": terminal_id, **fields})
@@ -88,24 +88,28 @@ class Attachment:
     One thread may `receive` while others `send`, `resize` or `close`. A viewer that falls too far
     behind is dropped from the output. If it reads on, it joins again with a repaint, and `skips`
     counts those times. What it types arrives throughout.
+
+    The request may also hold `detach_keys`, any of which in the input ends the attachment, and a
+    `device` (see `console.Lendable`). If `description["borrowed"]` says that the keeper took
+    the device, it reads and writes there by itself, and `receive` only waits for the end.
     """
 
-    def __init__(self, home: Home, terminal_id: str, size: tuple[int, int] | None) -> None:
+    def __init__(self, home: Home, request: Header) -> None:
         self.skips = 0
         # Once `receive` has returned b"": whether the terminal ended, and its exit record if any.
         self.has_ended = False
         self.exit: Header | None = None
+        self.is_full_screen = False  # whether the viewer was left on its alternate screen
         self._is_closed = False
-        request = {"op": "attach", "id": terminal_id}
         try:
             self._connection = KeeperConnection(home)
             try:
-                self.description = self._connection.ask(request | _size(*size) if size else request)
+                self.description = self._connection.ask({"op": "attach", **request})
             except BaseException:
                 self.close()
                 raise
         except OSError:
-            raise _no_terminal(terminal_id) from None
+            raise _no_terminal(request["id"]) from None
         self.id: str = self.description["id"]
 
     def __enter__(self) -> Attachment:
@@ -121,14 +125,16 @@ class Attachment:
                 message, data = self._connection.receive(timeout_s)
             except ConnectionError:
                 self.has_ended = not self._is_closed  # it died with its keeper
+                self.is_full_screen = True  # for all that anybody knows
                 break
             if data:
                 return data
             if message.get("op") == "dropped":
                 self.skips += 1
                 self._send(frame({"op": "rejoin"}))
-            elif message.get("op") == "ended":
-                self.has_ended, self.exit = True, message["exit"]
+            elif message.get("op") in ("ended", "detached"):
+                self.has_ended, self.exit = message["op"] == "ended", message["exit"]
+                self.is_full_screen, self._is_closed = message["full_screen"], True
         return b""
 
     def send(self, data: bytes) -> None:

@@ -159,7 +159,7 @@ class KeeperLink:
     async def open_terminal(
         self, launch: Launch, columns: int, rows: int, command: str
     ) -> Exit | None:
-        """`start`, on a terminal. Lists show `command`. Returns an exit if there is one already."""
+        """`start`, on a terminal. Lists show `command`. Returns its exit if it is over."""
         about = {"columns": columns, "rows": rows, "command": command, "cwd": launch.cwd}
         return _exit_of(await self._launch("open_terminal", launch, redact=launch.redact, **about))
 

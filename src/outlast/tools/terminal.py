@@ -206,10 +206,14 @@ async def _await_screen(
         screen = await read(0 if plan.action == "open" else None, quiet_s, LONGEST_WAIT_S)
         is_busy = not screen["settled"] and quiet_s and screen["output_bytes"]
         return screen, "It is still printing." if is_busy else ""
-    screen = await read(None, 0, 0)
+    screen, is_asking = await read(None, 0, 0), False
     while not await _matches(pattern, screen["fresh"]):
-        if not screen["running"] or screen["hides_input"] or time.time() >= plan.deadline:
+        if not screen["running"] or is_asking or time.time() >= plan.deadline:
             return screen, "The pattern has not appeared since your last input."
+        if screen["hides_input"]:  # for good, unless it has yet to read what was just typed
+            screen = await read(None, WAIT_QUIET_S / 2, LONGEST_WAIT_S)
+            is_asking = screen["hides_input"]
+            continue
         await asyncio.sleep(0.05)  # a flood is looked at only so often
         screen = await read(screen["output_bytes"], 0, LONGEST_WAIT_S)
     return screen, ""

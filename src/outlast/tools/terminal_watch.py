@@ -84,8 +84,8 @@ async def watch(session: Session, started: Started) -> None:
         except NotFound:
             if ending and ending.ended:
                 summary = "It ended when the keeper that held it did"
-    commands.drop_once_stored(session, process, keep_output=False)
     session.record(Ended(started.id, summary, commands.exit_code(ending) if ending else None))
+    session.journal.after_commit(lambda: runtime.keeper.drop(process))
     is_awaited = _is_awaited(session, started.id)
     if session.state.has_model and (note or not is_awaited):
         last_lines = "" if is_awaited else "\n".join(screen.splitlines()[-NOTICE_LINES:])

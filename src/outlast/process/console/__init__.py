@@ -28,6 +28,15 @@ if TYPE_CHECKING:
         def write(self, data: bytes) -> None: ...
         def size(self) -> tuple[int, int]: ...
 
+    class Lendable(Protocol):
+        """A console that the keeper can open for itself, by the name and file system of `device`.
+
+        After `stop_reading`, the console's `read` leaves keys alone and waits for the rest.
+        """
+
+        def device(self) -> tuple[str, int] | None: ...
+        def stop_reading(self) -> None: ...
+
 
 def open_console() -> Console:
     if sys.platform == "win32":
@@ -40,3 +49,12 @@ def open_console() -> Console:
         return PosixConsole()
     else:
         raise OSError(f"Outlast cannot drive a terminal on {sys.platform}")
+
+
+def lendable(console: Console) -> Lendable | None:
+    if sys.platform == "win32":
+        return None
+    else:  # noqa: RET505
+        from outlast.process.console.posix import PosixConsole
+
+        return console if isinstance(console, PosixConsole) else None

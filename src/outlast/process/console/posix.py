@@ -20,6 +20,7 @@ class PosixConsole:
             raise OSError("standard input and output are not a terminal")
         self._saved = termios.tcgetattr(0)
         self._woken, self._wake = os.pipe()
+        self._sources = [0, self._woken]
 
     def enter(self, on_resize: Callable[[], None]) -> None:
         self._on_resize = on_resize
@@ -35,7 +36,7 @@ class PosixConsole:
 
     def read(self) -> bytes:
         # select, because poll does not work on macOS's terminals.
-        while self._woken in select.select([0, self._woken], [], [])[0]:
+        while self._woken in select.select(self._sources, [], [])[0]:
             if _INTERRUPTED in os.read(self._woken, 4096):
                 return b""
             self._on_resize()
@@ -57,3 +58,14 @@ class PosixConsole:
     def size(self) -> tuple[int, int]:
         columns, rows = os.get_terminal_size(1)
         return columns or 80, rows or 24
+
+    def device(self) -> tuple[str, int] | None:
+        try:
+            name = os.ttyname(0)
+            # /dev/tty is a different terminal to each process.
+            return (name, os.fstat(0).st_dev) if name == os.ttyname(1) != "/dev/tty" else None
+        except OSError:
+            return None
+
+    def stop_reading(self) -> None:
+        self._sources.remove(0)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from outlast.errors import Conflict, Refused
 from outlast.process.keeper.command import Command
-from outlast.process.peer import Peer
-from outlast.process.screen import queries
+from outlast.process.keeper.viewer import Viewer
+from outlast.process.screen import backlog, queries
 from outlast.process.screen.keys import encode_key
 from outlast.process.screen.lazy import LazyScreen
 from outlast.process.trees.contract import Nursery
@@ -18,7 +18,6 @@ from outlast.process.wire import data_frame
 if TYPE_CHECKING:
     from outlast.process.wire import Header
 
-VIEWER_BACKLOG_BYTES = 1024 * 1024
 MAX_PENDING_INPUT_BYTES = 4 * 1024 * 1024
 
 _REMEMBERED_INPUTS = 256
@@ -28,7 +27,7 @@ class Terminal:
     def __init__(self, command: Command, request: "Header", nursery: Nursery) -> None:
         self.command = command
         self.screen = LazyScreen(request["columns"], request["rows"])
-        self.viewers: set[Peer] = set()
+        self.viewers: set[Viewer] = set()
         self.ending: Header | None = None
         self._about = {"command": request["command"], "cwd": request["cwd"], "opened": time.time()}
         self._secrets: list[str] = request["redact"]
@@ -37,13 +36,13 @@ class Terminal:
         self._output_bytes = 0
         self._output_at = 0.0
         self._changed = asyncio.Event()
-        self._pty = nursery.open_pty(request["columns"], request["rows"], self._on_output)
+        self.pty = nursery.open_pty(request["columns"], request["rows"], self._on_output)
         command.on_data = self._on_output
         command.on_done.append(self._on_done)
 
     @property
     def plan(self) -> tuple[int, int, str | None]:
-        return self.screen.columns, self.screen.rows, self._pty.device if self._pty else None
+        return self.screen.columns, self.screen.rows, self.pty.device if self.pty else None
 
     def describe(self) -> "Header":
         return {
@@ -55,14 +54,14 @@ class Terminal:
             "viewers": len(self.viewers),
             "running": self.ending is None,
             "exit": self.command.exit,
-            "hides_input": self._pty is not None and self._pty.hides_input(),
+            "hides_input": self.pty is not None and self.pty.hides_input(),
         }
 
     def write(self, data: bytes) -> bool:
-        if self._pty is None:
+        if self.pty is None:
             self.command.write(data_frame(data))
-        elif self._pty.pending_bytes + len(data) <= MAX_PENDING_INPUT_BYTES:
-            self._pty.write(data)
+        elif self.pty.pending_bytes + len(data) <= MAX_PENDING_INPUT_BYTES:
+            self.pty.write(data)
         else:
             return False
         return True
@@ -88,10 +87,10 @@ class Terminal:
     def resize(self, columns: int, rows: int) -> None:
         if self.ending is None and (columns, rows) != (self.screen.columns, self.screen.rows):
             self.screen.resize(columns, rows)
-            if self._pty is None:
+            if self.pty is None:
                 self.command.send({"op": "resize", "columns": columns, "rows": rows})
             else:
-                self._pty.resize(columns, rows)
+                self.pty.resize(columns, rows)
 
     async def wait(self, after: int | None, quiet_s: float, timeout_s: float) -> bool:
         """For output beyond `after` bytes, then for quiet. The end of the program is both."""
@@ -119,17 +118,26 @@ class Terminal:
             "output_bytes": self._output_bytes,
         }
 
-    async def show_to(self, viewer: Peer) -> None:
-        viewer.write(data_frame((await self.screen.soon()).repaint()))
-        if self.ending is not None:
-            self._see_off(viewer)
-        elif not viewer.transport.is_closing():
+    async def show_to(self, viewer: Viewer) -> None:
+        repaint = (await self.screen.soon()).repaint()
+        if viewer.is_gone or not viewer.show(repaint):
+            return
+        if self.ending is None:
             self.viewers.add(viewer)
-            viewer.on_close = lambda: self.viewers.discard(viewer)
+        else:
+            self.see_off(viewer)
+
+    def see_off(self, viewer: Viewer) -> None:
+        self.viewers.discard(viewer)
+        operation = "detached" if self.ending is None else "ended"
+        if self.ending is None and viewer.port is not None:
+            viewer.port.discard_pending()
+        is_full_screen = self.screen.now().is_full_screen
+        viewer.see_off({"op": operation, "exit": self.command.exit, "full_screen": is_full_screen})
 
     def _on_output(self, data: bytes) -> None:
-        self._output_bytes += len(data)
-        if self._unfinished or b"\x1b" in data:
+        output_bytes = len(data)
+        if self._unfinished or not backlog.is_only_text(data):
             whole, self._unfinished = queries.split_unfinished(self._unfinished + data)
             *pieces, data = queries.QUERIES.split(whole)
             for before, query in zip(pieces[::2], pieces[1::2], strict=True):
@@ -137,29 +145,22 @@ class Terminal:
                 if answer := queries.answer(query, lambda: self.screen.now().cursor):
                     self.write(answer)
         self._show(data)
+        self._output_bytes += output_bytes
         self._output_at = time.monotonic()
         self._changed.set()
 
     def _show(self, data: bytes) -> None:
-        if self.viewers and data:
-            framed = data_frame(data)
+        if data:
             for viewer in tuple(self.viewers):
-                viewer.write(framed)
-                if viewer.transport.get_write_buffer_size() > VIEWER_BACKLOG_BYTES:
-                    # Its connection stays, so that a Ctrl-C can still stop the flood.
+                if not viewer.show(data):
                     self.viewers.discard(viewer)
-                    viewer.send({"op": "dropped"})
-        self.screen.feed(data)
+            self.screen.feed(data)
 
     def _on_done(self, status: "Header") -> None:
-        if self._pty is not None:
-            self._pty.close()
+        if self.pty is not None:
+            self.pty.close()
         self.ending, self.command.exit = status, status.get("exit")
         self._changed.set()
         self.screen.shorten()
-        for viewer in self.viewers:
-            self._see_off(viewer)
-        self.viewers.clear()
-
-    def _see_off(self, viewer: Peer) -> None:
-        viewer.send({"op": "ended", "exit": self.command.exit})
+        for viewer in tuple(self.viewers):
+            self.see_off(viewer)

@@ -9,6 +9,7 @@ from outlast.process.keeper.command import Answer, Command
 from outlast.process.keeper.commands import Commands
 from outlast.process.keeper.requests import Handler
 from outlast.process.keeper.terminal import Terminal
+from outlast.process.keeper.viewer import Viewer
 from outlast.process.peer import Peer
 from outlast.process.trees.contract import Nursery
 from outlast.process.wire import error_reply
@@ -55,22 +56,39 @@ class Terminals:
         for name in ended[:-KEPT_ENDED]:
             del self._terminals[name]
 
-    def attach(self, viewer: Peer, request: "Header", reply: Answer) -> None:
+    def attach(self, peer: Peer, request: "Header", reply: Answer) -> None:
         """From here on the connection carries the terminal's bytes, and the viewer's sizes."""
         terminal = self._find(request["id"])
+        viewer = Viewer(peer, lambda: self._spawn(terminal.show_to(viewer)))
+        detach_keys = [key.encode() for key in request.get("detach_keys", ())]
+
+        def on_input(data: bytes) -> None:
+            for key in detach_keys:
+                if key in data:
+                    terminal.write(data.partition(key)[0])
+                    terminal.see_off(viewer)
+                    return
+            terminal.write(data)
 
         def hear(_: Peer, message: "Header", data: bytes) -> None:
             if not message:
-                terminal.write(data)
+                on_input(data)
             elif message.get("op") == "rejoin":
-                self._spawn(terminal.show_to(viewer))
+                viewer.caught_up()
             elif "columns" in message:
                 columns = max(2, min(message["columns"], MAX_COLUMNS))
                 terminal.resize(columns, max(2, min(message["rows"], MAX_ROWS)))
 
-        viewer.on_frame = hear
-        hear(viewer, request, b"")
-        reply(terminal.describe())
+        def on_close() -> None:
+            terminal.viewers.discard(viewer)
+            viewer.release()
+
+        peer.on_frame, peer.on_close = hear, on_close
+        if terminal.pty is not None and request.get("device"):
+            device, file_system = request["device"]
+            viewer.port = terminal.pty.borrow(device, file_system, on_input)
+        hear(peer, request, b"")
+        reply({**terminal.describe(), "borrowed": viewer.port is not None})
         self._spawn(terminal.show_to(viewer))
 
     def _find(self, name: str) -> Terminal:

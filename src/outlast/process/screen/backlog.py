@@ -12,19 +12,29 @@ _RENDITIONS = re.compile(rb"\x1b\[[\d;:]*m")
 _UPWARD = re.compile(rb"\x1b(?:\[[\d;]*[AFHfdruT]|[M8])")
 _REGION = re.compile(rb"\x1b\[[\d;]*\d[\d;]*r")
 _CLEARS = (b"\x1b[H\x1b[2J", b"\x1b[2J\x1b[H", b"\x1b[H\x1b[J")
+_ERASE_AS_COLOUR = bytes.maketrans(b"K", b"m")
 _RENDITION_REACH_BYTES = 1024
+
+
+def is_only_text(data: bytes) -> bool:
+    """Whether its only sequences are colours and erasing in a line. Quicker than any pattern."""
+    if b"\x1b" not in data:
+        return True
+    bare = data.translate(_ERASE_AS_COLOUR, b"0123456789;")
+    return bare.count(b"\x1b") == bare.count(b"\x1b[m")
 
 
 def shorten(data: bytes, kept_lines: int, has_region: bool) -> bytes:
     """`has_region` says that only part of the screen scrolls, as things stand before `data`."""
-    pieces = _SWITCHES.split(data) if b"\x1b" in data else [data]
+    if is_only_text(data):
+        cut = 0 if has_region else _scrolled_away(data, kept_lines)
+        return _last_renditions(data[:cut]) + data[cut:]
+    pieces = _SWITCHES.split(data)
     # Each screen keeps its contents while the other is shown, so each stretch is taken alone.
     for index in range(0, len(pieces), 2):
         piece = pieces[index]
-        cut = 0
-        if b"\x1b" in piece:
-            has_region = has_region or _REGION.search(piece) is not None
-            cut = max(0, *map(piece.rfind, _CLEARS))
+        has_region = has_region or _REGION.search(piece) is not None
+        cut = max(0, *map(piece.rfind, _CLEARS))
         if not has_region:
             cut = max(cut, _scrolled_away(piece, kept_lines))
         pieces[index] = lasting_effects(piece[:cut]) + piece[cut:]
@@ -39,13 +49,16 @@ def abridge(data: bytes, head_bytes: int, tail_bytes: int) -> bytes:
 
 
 def lasting_effects(data: bytes) -> bytes:
+    # The last use of each sequence, in order, leaves the same modes as all of them.
+    modes = list(dict.fromkeys(reversed(_MODES.findall(data))))[:256]
+    return b"".join(reversed(modes)) + _last_renditions(data)
+
+
+def _last_renditions(data: bytes) -> bytes:
     last_escape = data.rfind(b"\x1b")
     if last_escape < 0:
         return b""
-    # The last use of each sequence, in order, leaves the same modes as all of them.
-    modes = list(dict.fromkeys(reversed(_MODES.findall(data))))[:256]
-    renditions = _RENDITIONS.findall(data, max(last_escape - _RENDITION_REACH_BYTES, 0))
-    return b"".join([*reversed(modes), *renditions])
+    return b"".join(_RENDITIONS.findall(data, max(last_escape - _RENDITION_REACH_BYTES, 0)))
 
 
 def _scrolled_away(data: bytes, kept_lines: int) -> int:

@@ -51,23 +51,39 @@ class Tree(Protocol):
     def signal(self, rung: Rung) -> None: ...
 
 
-class Pty(Protocol):
-    """A terminal whose outer end is in the keeper, so that its bytes take no extra hop.
+class Port(Protocol):
+    """A terminal device on the keeper's loop. What it reads goes to the callback it was made with.
 
-    Output goes to the callback given to `Nursery.open_pty`, on the keeper's loop. `write` never
-    blocks; `pending_bytes` is how much the program has yet to take. `resize` reaches the program.
-    `hides_input` is true while the terminal reads lines without echoing them, as for a password.
-    `close` first delivers the output that is left, and is safe twice.
+    `write` never blocks. `pending_bytes` is how much the device has yet to take, and `on_drained`
+    is called when that has fallen to 0, also after `discard_pending`. `close` is safe twice.
     """
 
-    device: str
+    on_drained: Callable[[], object]
 
     @property
     def pending_bytes(self) -> int: ...
     def write(self, data: bytes) -> None: ...
+    def discard_pending(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Pty(Port, Protocol):
+    """A terminal whose outer end is in the keeper, so that its bytes take no extra hop.
+
+    `resize` reaches the program. `hides_input` is true while the terminal reads lines without
+    echoing them, as for a password. `close` first delivers the output that is left.
+
+    `borrow` opens a viewer's own terminal, as named by `console.Lendable`. It returns None
+    if that is not allowed, or if the name means another device here.
+    """
+
+    device: str
+
     def resize(self, columns: int, rows: int) -> None: ...
     def hides_input(self) -> bool: ...
-    def close(self) -> None: ...
+    def borrow(
+        self, device: str, file_system: int, on_input: Callable[[bytes], None]
+    ) -> Port | None: ...
 
 
 class Nursery(Protocol):

@@ -1,4 +1,4 @@
-"""The outer end of a POSIX pseudo-terminal, on the keeper's loop."""
+"""Terminal devices on the keeper's loop: the outer end of a pseudo-terminal, or a viewer's own."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,12 @@ import struct
 import sys
 from collections.abc import Callable
 
+from outlast.process.trees.contract import Port
+
 assert sys.platform != "win32"
 
-import fcntl  # noqa: E402
-import termios  # noqa: E402
+import fcntl
+import termios
 
 _BATCH_BYTES = 128 * 1024
 # A read this large means that the program is ahead of us, and more is probably there.
@@ -19,84 +21,114 @@ _FLOOD_BYTES = 512
 _IUTF8 = 0x4000
 
 
-class PosixPty:
-    def __init__(self, columns: int, rows: int, on_output: Callable[[bytes], None]) -> None:
+class PosixPort:
+    def __init__(self, descriptor: int, on_data: Callable[[bytes], None]) -> None:
+        self.on_drained: Callable[[], object] = lambda: None
         self._loop = asyncio.get_running_loop()
-        self._on_output = on_output
-        # The inner end stays open here, so the outer one never reports an end before `close`.
-        self._outer, self._inner = os.openpty()
+        self._descriptor = descriptor
+        self._on_data = on_data
         self._open = True
         self._unwritten = bytearray()
-        self._awaiting_room = False
-        self.device = os.ttyname(self._inner)
-        settings = termios.tcgetattr(self._inner)
-        settings[0] |= _IUTF8
-        termios.tcsetattr(self._inner, termios.TCSANOW, settings)
-        self.resize(columns, rows)
-        os.set_blocking(self._outer, False)
-        self._loop.add_reader(self._outer, self._read)
+        os.set_blocking(descriptor, False)
+        self._loop.add_reader(descriptor, self._read)
 
     @property
     def pending_bytes(self) -> int:
         return len(self._unwritten)
 
     def write(self, data: bytes) -> None:
-        if not self._open:
-            return
-        self._unwritten += data
-        try:
-            del self._unwritten[: os.write(self._outer, self._unwritten)]
-        except BlockingIOError:
-            pass
-        except OSError:  # hung up
-            self._unwritten.clear()
-        if self._awaiting_room != bool(self._unwritten):
-            self._awaiting_room = not self._awaiting_room
-            if self._awaiting_room:
-                self._loop.add_writer(self._outer, self.write, b"")
-            else:
-                self._loop.remove_writer(self._outer)
+        if self._unwritten:
+            self._unwritten += data
+        elif self._open and (taken := self._offer(data)) < len(data):
+            self._unwritten += data[taken:]
+            self._loop.add_writer(self._descriptor, self._write_more)
 
-    def resize(self, columns: int, rows: int) -> None:
-        if self._open:
-            fcntl.ioctl(self._outer, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-
-    def hides_input(self) -> bool:
-        with contextlib.suppress(termios.error):
-            if self._open:
-                flags = termios.tcgetattr(self._outer)[3]
-                return bool(flags & termios.ICANON and not flags & termios.ECHO)
-        return False
+    def discard_pending(self) -> None:
+        del self._unwritten[1:]  # the last byte tells when there is room again
 
     def close(self) -> None:
-        if not self._open:
-            return
-        for _ in range(1024):  # bounded, in case some outsider is writing to it
-            if not self._read():
-                break
-        self._open = False
-        self._loop.remove_reader(self._outer)
-        self._loop.remove_writer(self._outer)
-        os.close(self._outer)
-        os.close(self._inner)
+        if self._open:
+            self._open = False
+            self._unwritten.clear()
+            self._loop.remove_reader(self._descriptor)
+            self._loop.remove_writer(self._descriptor)
+            os.close(self._descriptor)
+
+    def _offer(self, data: bytes | bytearray) -> int:
+        try:
+            return os.write(self._descriptor, data)
+        except BlockingIOError:
+            return 0
+        except OSError:  # hung up
+            return len(data)
+
+    def _write_more(self) -> None:
+        del self._unwritten[: self._offer(self._unwritten)]
+        if not self._unwritten:
+            self._loop.remove_writer(self._descriptor)
+            self.on_drained()
 
     def _read(self) -> bool:
         """The kernel hands over 4 KB at a time, so a flood is gathered before it is passed on."""
         pieces, size = [], 0
         while size < _BATCH_BYTES:
             try:
-                piece = os.read(self._outer, 16384)
+                piece = os.read(self._descriptor, 16384)
             except BlockingIOError:
                 break
             except OSError:
                 piece = b""
-            if not piece:  # macOS revokes the inner end when its session's leader exits
-                self._loop.remove_reader(self._outer)
+            if not piece:  # hung up; macOS does that when a session's leader exits
+                self._loop.remove_reader(self._descriptor)
                 break
             pieces.append(piece)
             size += len(piece)
             if size < _FLOOD_BYTES:
                 break
         if pieces:
-            self._on_output(b"".join(pieces))
+            self._on_data(b"".join(pieces))
         return bool(pieces)
+
+
+class PosixPty(PosixPort):
+    def __init__(self, columns: int, rows: int, on_output: Callable[[bytes], None]) -> None:
+        # The inner end stays open here, so the outer one never reports an end before `close`.
+        outer, self._inner = os.openpty()
+        super().__init__(outer, on_output)
+        self.device = os.ttyname(self._inner)
+        settings = termios.tcgetattr(self._inner)
+        settings[0] |= _IUTF8
+        termios.tcsetattr(self._inner, termios.TCSANOW, settings)
+        self.resize(columns, rows)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self._open:
+            size = struct.pack("HHHH", rows, columns, 0, 0)
+            fcntl.ioctl(self._descriptor, termios.TIOCSWINSZ, size)
+
+    def hides_input(self) -> bool:
+        with contextlib.suppress(termios.error):
+            if self._open:
+                flags = termios.tcgetattr(self._descriptor)[3]
+                return bool(flags & termios.ICANON and not flags & termios.ECHO)
+        return False
+
+    def borrow(
+        self, device: str, file_system: int, on_input: Callable[[bytes], None]
+    ) -> Port | None:
+        try:
+            descriptor = os.open(device, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+        except OSError:
+            return None
+        if os.isatty(descriptor) and os.fstat(descriptor).st_dev == file_system:
+            return PosixPort(descriptor, on_input)
+        os.close(descriptor)
+        return None
+
+    def close(self) -> None:
+        if self._open:
+            for _ in range(1024):  # bounded, in case some outsider is writing to it
+                if not self._read():
+                    break
+            super().close()
+            os.close(self._inner)
