@@ -159,8 +159,13 @@ def test_search_finds_lines_and_files_and_is_bounded(desk):
     assert a.ok("search", pattern="-needle", path="src") == "src/b.txt:1:-needle"
     assert a.ok("search", pattern="needle", path="build") == "build/a.py:1:needle"
     assert a.ok("search", glob="src/*") == "src/a.py\nsrc/b.txt"
+    assert "build" not in a.ok("search", glob="**/*")
+    desk.put("a-late-nul", b"straw\n" + b"-" * 200_000 + b"\0")
+    assert all(
+        x.startswith(("many:", "a-late-nul:1")) for x in a.ok("search", pattern="straw").split("\n")
+    )
     assert a.ok("search", pattern="hay").count("\n") == 200
-    assert len(a.ok("search", pattern="straw")) < 600
+    assert len(a.ok("search", pattern="straw")) < 700
     assert "unclosed group" in a.fails("search", pattern="(")
     assert "No matches" in a.ok("search", pattern="absent")
 

@@ -53,7 +53,8 @@ def test_every_kind_of_change_is_found(folder):
     first = folder.tree.id
     times = (folder.root / "a/b/f").stat()
     folder.put("a/b/f", "2")
-    os.utime(folder.root / "a/b/f", ns=(times.st_atime_ns, times.st_mtime_ns))
+    if sys.platform != "win32":  # where no second time gives such a change away
+        os.utime(folder.root / "a/b/f", ns=(times.st_atime_ns, times.st_mtime_ns))
     assert folder.accepted() == {"a/b/f": "2"}
     (folder.root / "a").rename(folder.root / "c")
     folder.put("c/b/g", "3")

@@ -235,7 +235,7 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
     add_session(parser)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="only these files and folders")
     # Otherwise argparse refuses a path that comes after an option.
-    parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign,assignment]
+    parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
 
 
 def _in_workspace(connection: Connection, session: str, paths: list[str]) -> list[str]:
@@ -264,11 +264,12 @@ def _in_workspace(connection: Connection, session: str, paths: list[str]) -> lis
 def _confirm(question: str) -> bool | None:
     """None if there is nobody to ask."""
     sys.stdout.flush()
-    if sys.stdin is None or not sys.stdin.isatty():
-        _say("Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.")
-        return None
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    if sys.stdin is not None and sys.stdin.isatty():
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if answer := sys.stdin.readline():  # on Windows, NUL too passes for a terminal
+            return answer.strip().lower() in ("y", "yes")
+    _say("Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.")
+    return None
 
 
 def _say(*lines: str) -> None:

@@ -14,6 +14,7 @@ from outlast.errors import ToolError
 from outlast.ripgrep import find_ripgrep
 from outlast.sandbox import policy
 from outlast.tools.base import LIMIT_BYTES, Arguments, Call, Outcome, Tool
+from outlast.workspace.ignore import IgnoreRules
 from outlast.workspace.paths import for_reading
 from outlast.workspace.versions import printable
 
@@ -27,6 +28,7 @@ _MATCH_OPTIONS = (
     *("--with-filename", "--no-heading", "--line-number", "--crlf"),
     *(f"--max-columns={LIMIT_COLUMNS}", "--max-columns-preview", f"--max-filesize={_SIZE_LIMIT}"),
 )
+_BINARY_WARNING = re.compile(rb"[^\n]*: (WARNING: stopped searching )?binary file [^\n]*\n")
 
 
 class SearchArguments(Arguments):
@@ -55,13 +57,19 @@ class Search(Tool[SearchArguments, SearchArguments]):
         rules = policy.for_session(call.session)
         globs = [plan.glob.removeprefix("./")] if plan.glob else []
         globs += ["!.git", *_exclusions(rules, folder, place.real)]
+        # A glob that matches an ignored file overrides ripgrep's own rules, so ours are applied.
+        ignore = IgnoreRules(folder) if plan.glob and inside else None
+        if ignore and place.path and ignore.is_ignored(place.path, True):
+            ignore = None
+        if ignore:
+            globs += [_exclude(n) for n in os.listdir(folder)[:500] if ignore.is_ignored(n, True)]
         argv = [find_ripgrep(), *_OPTIONS, *(f"--glob={glob}" for glob in globs)]
         if plan.pattern:
             argv += [*_MATCH_OPTIONS, f"--regexp={plan.pattern}"]
             argv += ["--multiline"] * ("\n" in plan.pattern or "\\n" in plan.pattern)
         else:
             argv.append("--files")
-        run = _Run([*argv, "--", target], folder, rules, bool(plan.pattern), inside)
+        run = _Run([*argv, "--", target], folder, rules, bool(plan.pattern), inside, ignore)
         try:
             return await asyncio.to_thread(run.outcome, call.session.env)
         finally:
@@ -73,16 +81,25 @@ def _exclusions(rules: policy.Policy, folder: str, target: str) -> Iterator[str]
     for hidden in (*rules.hidden, "/proc", "/dev", "/sys"):
         holds_workspace = policy.within(rules.workspace, hidden)
         if policy.within(hidden, target) and hidden != target and not holds_workspace:
-            relative = os.path.relpath(hidden, folder).replace(os.sep, "/")
-            yield "!/" + re.sub(r"[*?\[{}]", r"[\g<0>]", relative)
+            yield _exclude(os.path.relpath(hidden, folder).replace(os.sep, "/"))
+
+
+def _exclude(folder: str) -> str:
+    return "!/" + re.sub(r"[*?\[{}\\]", r"[\g<0>]", printable(folder)) + "/"
 
 
 class _Run:
     def __init__(
-        self, argv: list[str], folder: str, rules: policy.Policy, matching: bool, relative: bool
+        self,
+        argv: list[str],
+        folder: str,
+        rules: policy.Policy,
+        matching: bool,
+        relative: bool,
+        ignore: IgnoreRules | None,
     ) -> None:
         self._argv, self._folder, self._rules = argv, folder, rules
-        self._matching, self._relative = matching, relative
+        self._matching, self._relative, self._ignore = matching, relative, ignore
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
@@ -123,6 +140,9 @@ class _Run:
         )
         return Outcome("\n".join(lines) or nothing)
 
+    def _is_ignored(self, path: str) -> bool:
+        return bool(self._ignore and self._ignore.is_ignored(path.replace(os.sep, "/"), False))
+
     def _collect(self, output: IO[bytes]) -> tuple[list[tuple[str, str]], str, bool]:
         """Each path and line to show, what ripgrep complained of, and whether there was more."""
         record = re.compile(rb"([^\0]*)\0(\d+:[^\n]*)\n" if self._matching else rb"([^\0]*)\0()")
@@ -133,9 +153,9 @@ class _Run:
             done = 0
             while match := record.match(pending, done):
                 done = match.end()
-                path = os.path.normpath(os.fsdecode(match[1]))
+                path = os.path.normpath(os.fsdecode(_BINARY_WARNING.sub(b"", match[1])))
                 real = os.path.join(self._folder, path)
-                if self._rules.read_rule(real):
+                if self._rules.read_rule(real) or self._is_ignored(path):
                     continue
                 line = printable((path if self._relative else real).replace(os.sep, "/"))
                 if self._matching:
@@ -145,6 +165,7 @@ class _Run:
                     return found, "", True
                 found.append((path, line))
             pending = pending[done:]
+        pending = _BINARY_WARNING.sub(b"", pending)
         return found, pending.replace(b"\0", b" ").decode(errors="replace").strip(), False
 
 

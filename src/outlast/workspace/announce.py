@@ -29,7 +29,7 @@ class Report(NamedTuple):
 def take_reports(tree: AcceptedTree, people: People) -> list[Report]:
     """Blocks, since it compares the contents of files that several sessions have changed."""
     revisions, tree.unannounced = tree.unannounced, []
-    reports = []
+    reports: list[Report] = []
     for revision in revisions:
         found: dict[str, list[str]] = {}
         if revision.author.kind in ("command", "job", "restored"):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from outlast.workspace.contents import Contents, runs
 from outlast.workspace.projects import find_repository, position
 from outlast.workspace.repositories import Committed
+from outlast.workspace.store import RECENT
 from outlast.workspace.tree import AcceptedTree
 from outlast.workspace.versions import (
     ABSENT,
@@ -37,7 +38,7 @@ def restore(
 ) -> None:
     """Put back the uncommitted changes of protected sessions that this command discarded."""
     made = tree.store.made_in_call(author)
-    if not made or made[-1].author.kind == "restored":
+    if not made or made[-1].author.kind == "restored" or tree.sessions.isdisjoint(protected):
         return
     now = positions(tree)
     moved = [f for f in ("", *tree.repositories) if began.get(ascii(f)) != now.get(ascii(f))]
@@ -97,11 +98,11 @@ def victims(
     """The paths in which the revision took away each other session's work, or brought it back."""
     contents = tree.contents()
     found: dict[str, list[str]] = defaultdict(list)
-    for path, before, after in revision.changes:
+    for path, before, after in revision.changes if any(map(is_other, tree.sessions)) else ():
         if revision.author.kind == "restored":
             before, after = after, before
         work: dict[str, list[Change]] = defaultdict(list)
-        for earlier in tree.store.history(path):
+        for earlier in tree.store.history(path, RECENT):
             if earlier.number < revision.number and is_other(earlier.author.session):
                 work[earlier.author.session] += earlier.changes
         for session, changes in work.items():

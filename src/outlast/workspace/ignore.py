@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ class Pattern(NamedTuple):
 class RuleFile:
     def __init__(self, text: str) -> None:
         self._patterns: list[Pattern] = []
-        last_names = ["(?!)"]
+        self.checksum = zlib.crc32(os.fsencode(text))
+        endings, last_names = [], ["(?!)"]
         for line in reversed(text.replace("\r\n", "\n").split("\n")):
             line = re.sub(r"(?<!\\) +$", "", line)
             glob = line.removeprefix("!").rstrip("/")
@@ -37,12 +39,17 @@ class RuleFile:
                 names.append("*")  # everything inside, but not the folder itself
             matchers = [None if name == "**" else _matcher(name) for name in names]
             self._patterns.append(Pattern(line[0] != "!", line.endswith("/"), matchers))
-            last_names.append(_expression(names[-1]))
+            if set(ending := names[-1].removeprefix("*")) & set("*?[\\"):
+                last_names.append(_expression(names[-1]))
+            else:
+                endings.append(ending)
+        # Most names match no rule, and these two say so at once.
+        self._endings = tuple(endings)
         self._could_match = re.compile("|".join(last_names)).match
 
     def decide(self, path: str, is_folder: bool) -> bool | None:
-        names = path.split("/")
-        if self._could_match(names[-1]):
+        if path.endswith(self._endings) or self._could_match(split(path)[1]):
+            names = path.split("/")
             for pattern in self._patterns:
                 if (is_folder or not pattern.folders_only) and _matches(pattern.names, names):
                     return pattern.ignores
@@ -98,6 +105,11 @@ class IgnoreRules:
             if (verdict := rules.decide(prefix + path[skip:], is_folder)) is not None:
                 return verdict
         return False
+
+    def fingerprint(self, folder: str) -> str:
+        """Changes when the rules for the folder's entries do."""
+        layers = self._layers_in(folder)
+        return "all" if layers is None else " ".join(str(layer.rules.checksum) for layer in layers)
 
     def forget(self, folder: str) -> None:
         """Another folder may have taken this one's name."""

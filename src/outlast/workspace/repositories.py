@@ -3,9 +3,13 @@
 import bisect
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from outlast.workspace.projects import Repository, find_repository
 from outlast.workspace.versions import split
+
+if TYPE_CHECKING:
+    import pygit2
 
 _GLANCES_BEFORE_PARSING = 50
 
@@ -64,7 +68,7 @@ class _Index:
         import pygit2
 
         try:
-            return sorted(entry.path + "/" for entry in pygit2.Index(self._path))
+            return sorted(f"{entry.path}/" for entry in pygit2.Index(self._path))
         except (pygit2.GitError, OSError, ValueError):  # such as a split or sparse index
             return []
 
@@ -73,8 +77,6 @@ class Committed:
     """The blobs that HEAD and the index hold for a path."""
 
     def __init__(self, root: str) -> None:
-        import pygit2
-
         self._root = root
         self._opened: dict[str, pygit2.Repository] = {}
 

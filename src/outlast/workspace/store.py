@@ -26,6 +26,7 @@ from outlast.workspace.versions import ABSENT, FOUND, Author, Change, Revision, 
 FOLDER, IGNORED, REPOSITORY = "folder", "ignored", "repository"
 _IS_FILE = "version LIKE '%:%'"
 SCHEMA_VERSION = 1
+RECENT = 100  # how far back in one file's history a tool call looks, so that its cost is bounded
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
@@ -35,7 +36,7 @@ CREATE TABLE IF NOT EXISTS blobs (id TEXT PRIMARY KEY, deflated BLOB);
 CREATE TABLE IF NOT EXISTS revisions (
     number INTEGER PRIMARY KEY, tree TEXT, time REAL,
     kind TEXT, session TEXT, call TEXT, label TEXT);
-CREATE INDEX IF NOT EXISTS revisions_by_session ON revisions (session);
+CREATE INDEX IF NOT EXISTS revisions_by_session ON revisions (session, call);
 CREATE TABLE IF NOT EXISTS changes (
     revision INTEGER, path BLOB, before TEXT, after TEXT, PRIMARY KEY (revision, path))
     WITHOUT ROWID;
@@ -96,7 +97,13 @@ class Store:
             try:
                 yield
             except sqlite3.DatabaseError as error:
-                raise StorageError(f"Cannot use the history in {self.folder}: {error}.") from error
+                raise self._unusable(error) from error
+
+    def _unusable(self, error: sqlite3.Error) -> StorageError:
+        return StorageError(
+            f"Cannot use the workspace's history in {self.folder}: {error}. Make room if the disk "
+            "is full. If it is damaged, run `outlast host stop` and move that folder away."
+        )
 
     @contextmanager
     def transaction(self, durable: bool = True) -> Iterator[None]:
@@ -112,11 +119,14 @@ class Store:
             fault_point("workspace.record.after")
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self._guarded():
-            return self._db.execute(sql, values).fetchall()
+        try:
+            with self._lock:
+                return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._unusable(error) from error
 
     def size_bytes(self) -> int:
-        return int(self.query("PRAGMA page_count")[0][0] * self.query("PRAGMA page_size")[0][0])
+        return os.path.getsize(database_path(self.folder))
 
     def note(self, name: str) -> Any:
         rows = self.query("SELECT json FROM notes WHERE name = ?", name)
@@ -155,6 +165,13 @@ class Store:
         else:
             row = (folder, name, version, stamp)
             self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+
+    def pin(self, path: str) -> None:
+        """Inside a transaction. From now on the path is covered, whatever the ignore rules say."""
+        self._db.execute("REPLACE INTO pinned VALUES (?)", (fsencode(path),))
+
+    def is_pinned(self, path: str) -> bool:
+        return bool(self.query("SELECT 1 FROM pinned WHERE path = ?", fsencode(path)))
 
     def paths(self, where: str, *values: object) -> dict[str, str]:
         rows = self.query(f"SELECT folder, name, version FROM entries WHERE {where}", *values)
@@ -213,9 +230,13 @@ class Store:
             found[-1].changes.append(Change(fsdecode(path), before, after))
         return found
 
-    def history(self, path: str) -> list[Revision]:
-        """Each revision that changed the path, holding that one change."""
-        return self.revisions("path = ?", fsencode(path))
+    def history(self, path: str, limit: int = -1) -> list[Revision]:
+        """The latest revisions that changed the path, each holding that one change."""
+        latest = "SELECT revision FROM changes WHERE path = ?1 ORDER BY revision DESC LIMIT ?2"
+        return self.revisions(f"path = ?1 AND revision IN ({latest})", fsencode(path), limit)
+
+    def sessions(self) -> set[str]:
+        return {row[0] for row in self.query("SELECT DISTINCT session FROM revisions")}
 
     def made_by(self, sessions: Iterable[str]) -> list[Revision]:
         return self.revisions(

@@ -54,7 +54,7 @@ class Survey:
         self._first = store.head()[0] == 0
         self._borrowing = self._first and os.path.isdir(store.packs.folder)
         self._room_bytes = STORE_LIMIT_BYTES - store.size_bytes()
-        self._pinned = {os.fsdecode(path) for (path,) in store.query("SELECT path FROM pinned")}
+        self.repositories_changed = False
         self._now_ns = time.time_ns()
         self._entries_seen = self._first_terms = 0
         self._done: set[str] = set()
@@ -72,7 +72,8 @@ class Survey:
                 continue  # settled along with a folder above it, or out of view
             # If its folder has gone too, that comes as a change of its own.
             with suppress(OSError), open_folder(self._root, above) as folder:
-                if visit := self._visit(folder, path, name, self._store.entry(path), False):
+                status, entry = status_of(folder, name), self._store.entry(path)
+                if visit := self._visit(folder, path, status, entry, False):
                     self._walk(*visit)
 
     def finish(self, author: Author) -> list[Revision]:
@@ -92,18 +93,25 @@ class Survey:
         self._watch(path)
         self._rules.forget(path)
         known, inner = self._store.entries(path), []
+        # A folder's stamp names the rules that its entries were judged by.
+        rules = self._rules.fingerprint(path)
+        same_rules = self._store.entry(path)[1] == rules
         try:
             with open_folder(self._root, path) as folder:
                 names = os.listdir(os.path.join(self._root, path))
                 self._count(len(names))
                 for name in names:
-                    entry = known.pop(name, NO_ENTRY)
-                    if visit := self._visit(folder, join(path, name), name, entry, newly_visible):
+                    entry, status = known.pop(name, NO_ENTRY), status_of(folder, name)
+                    if same_rules and status and stamp_of(status) == entry[1]:
+                        continue
+                    if visit := self._visit(folder, join(path, name), status, entry, newly_visible):
                         inner.append(visit)
         except OSError:
             if not path:
                 raise
             return  # closed to us, or a junction: what was known of it stands
+        if path and not same_rules:
+            self._store.set_entry(path, FOLDER, rules)
         for name, (version, _) in known.items():
             self._settle(join(path, name), version, ABSENT)
         for visit in inner:
@@ -118,11 +126,16 @@ class Survey:
             )
 
     def _visit(
-        self, folder: "Folder", path: str, name: str, entry: Entry, newly_visible: bool
+        self,
+        folder: "Folder",
+        path: str,
+        status: os.stat_result | None,
+        entry: Entry,
+        newly_visible: bool,
     ) -> tuple[str, bool] | None:
         """Settle one name. For a folder, returns the arguments for walking it."""
-        known, known_stamp = entry
-        status = None if name == TEMPORARY_NAME else status_of(folder, name)
+        (known, known_stamp), name = entry, split(path)[1]
+        status = None if name == TEMPORARY_NAME else status
         if status is None or name.lower() == ".git":
             self._settle(path, known, ABSENT if status is None else REPOSITORY)
             return None
@@ -144,18 +157,18 @@ class Survey:
 
     def _is_kept(self, path: str, known: str) -> bool:
         """An ignored path is covered if a file tool has changed it, or git tracks it."""
-        if path in self._pinned:
+        if self._store.is_pinned(path):
             return True
         if known == IGNORED or path not in self._tracked:
             return False
-        self._store.query("REPLACE INTO pinned VALUES (?)", os.fsencode(path))
+        self._store.pin(path)
         return True
 
     def _keep(self, version: str, data: bytes | None, known: str, path: str) -> str:
         if version != known and data is not None and is_covered(version):
             blob = blob_of(version)
             if not (self._borrowing and self._store.packs.holds(blob)):
-                if self._room_bytes <= 0 and path not in self._pinned:
+                if self._room_bytes <= 0 and not self._store.is_pinned(path):
                     return f"quota:{blob}"
                 self._room_bytes -= self._store.put(blob, data)
         return version
@@ -172,6 +185,7 @@ class Survey:
         if known == version and not stamp:
             return
         self._store.set_entry(path, version, stamp)
+        self.repositories_changed |= REPOSITORY in (known, version)
         if known == FOLDER and version != FOLDER:
             for name, (inner, _) in self._store.entries(path).items():
                 self._settle(join(path, name), inner, ABSENT, found=found)

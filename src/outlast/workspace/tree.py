@@ -39,6 +39,7 @@ class AcceptedTree:
         self.secrets: Sequence[bytes] = ()
         self.id = store.head()[1]
         self.repositories = store.repositories()
+        self.sessions = store.sessions()  # all that have changed anything
         self.unannounced: list[Revision] = []
         self._watcher = Watcher(root)
         self._touched: set[str] | None = None  # None: anything may have changed
@@ -83,7 +84,7 @@ class AcceptedTree:
                 if (version := self.store.entry(path)[0]).startswith("quota:"):
                     self.store.set_entry(path, version)  # without its stamp, it is read again
                 for name in _lineage(path):
-                    self.store.query("REPLACE INTO pinned VALUES (?)", os.fsencode(name))
+                    self.store.pin(name)
         self._survey(author, set(map(self._scope, missing)))
 
     def keep(self, contents: Contents, versions: Iterable[str]) -> None:
@@ -206,8 +207,10 @@ class AcceptedTree:
         except OSError as error:
             raise ToolError(f"Cannot read the workspace {self.root}: {error.strerror}.") from error
         self.unannounced += revisions
+        self.sessions.add(author.session)
         self.id = revisions[-1].tree if revisions else self.id
-        self.repositories = self.store.repositories()
+        if survey.repositories_changed:
+            self.repositories = self.store.repositories()
 
 
 def _lineage(path: str) -> list[str]:

@@ -8,6 +8,7 @@ from outlast.errors import StorageError, ToolError
 from outlast.workspace import editing, files, patches, rule, text
 from outlast.workspace.contents import Contents
 from outlast.workspace.file_tool import Plan
+from outlast.workspace.store import RECENT
 from outlast.workspace.tree import AcceptedTree
 from outlast.workspace.versions import (
     ABSENT,
@@ -68,8 +69,7 @@ class Writer:
         if current == ABSENT:
             gone = f" It was deleted by {self._who(path)}." if seen else ""
             raise ToolError(f"{path} does not exist.{gone} Create it with `write`.")
-        history = self._tree.store.history(path)
-        stale = rule.decide(seen, current, history, self._session) != "publish"
+        stale = self._decide(path, current) != "publish"
         known = self._edit_seen(path, old, new, everywhere) if stale and seen else None
         try:
             data, count = editing.replace(self.contents.read(current), old, new, everywhere)
@@ -125,9 +125,13 @@ class Writer:
             return self._seen[path]
         return next(filter(None, map(self._seen.get, self._tree.hard_links(path))), ABSENT)
 
+    def _decide(self, path: str, current: str) -> rule.Verdict:
+        seen = self._seen_version(path)
+        history = [] if seen == current else self._tree.store.history(path, RECENT)
+        return rule.decide(seen, current, history, self._session)
+
     def _judge(self, path: str, current: str) -> rule.Verdict:
-        history = self._tree.store.history(path)
-        verdict = rule.decide(self._seen_version(path), current, history, self._session)
+        verdict = self._decide(path, current)
         if verdict == "unread" and self.contents.read(current):
             raise ToolError(f"{path} exists, and you have not read it. `read` it first.")
         if verdict == "deleted":
@@ -182,7 +186,7 @@ class Writer:
         )
 
     def _who(self, path: str) -> str:
-        history = self._tree.store.history(path)
+        history = self._tree.store.history(path, RECENT)
         since = rule.changes_since(self._seen_version(path), history) or history
         others = [r.author for r in since if not rule.is_own(r.author, (self._session,))]
         return " and ".join(dict.fromkeys(map(self._describe, others[-4:]))) or "the user"
