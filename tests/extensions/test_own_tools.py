@@ -96,12 +96,14 @@ def test_functions_become_tools_and_cannot_hurt_the_host(machine):
     steps = [call("shift", points=[{"x": 1}], to="a/b"), call("shift", points="no")]
     steps += [call("fail", how=how) for how in ("politely", "badly", "fatally")]
     model = machine.model([*steps, call("stall"), call("touch", path=str(outside)), "done"])
+    machine.write(".outlast/config.toml", 'tools.disabled = ["ag*"]')
     done = machine.outlast("run", "go")
 
     specs = {each["function"]["name"]: each["function"] for each in model.requests[0].json["tools"]}
     assert specs["shift"]["description"] == "Shift some points."
     assert specs["shift"]["parameters"]["required"] == ["points"]
     assert specs["shift"]["parameters"]["properties"]["points"]["description"] == "What to shift."
+    assert ("once" in specs, "again" in specs) == (True, False)
     assert "built-in" not in specs["write"]["description"]
     assert "write was left out" in done.stderr
     assert "untyped needs a type for `a`" in done.stderr

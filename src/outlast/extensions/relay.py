@@ -69,7 +69,7 @@ def _send(message: Message) -> None:
     sys.stdout.buffer.flush()
 
 
-async def _forward(client: Client, request: Message, inbox: Inbox) -> None:
+async def _forward(client: Client, request: Message) -> None:
     params = request["params"]
     try:
         result = await (
@@ -81,8 +81,7 @@ async def _forward(client: Client, request: Message, inbox: Inbox) -> None:
         raise  # for the next call, the host starts another relay
     except MCPError as error:
         if isinstance(error, SessionNotFoundError) and "again" not in request:
-            inbox.put_nowait(request | {"again": True})
-            raise _Expired from None
+            raise _Expired(request | {"again": True}) from None
         _send({"id": request["id"], "error": {"code": error.code, "message": error.message}})
     except (ValueError, RuntimeError) as error:  # a reply that is not MCP
         _send({"id": request["id"], "error": {"code": _INTERNAL_ERROR, "message": str(error)}})
@@ -97,7 +96,7 @@ async def _relay(client: Client, inbox: Inbox) -> None:
         while (message := await inbox.get()) is not None:
             calls = {name: task for name, task in calls.items() if not task.done()}
             if "id" in message:
-                calls[message["id"]] = group.create_task(_forward(client, message, inbox))
+                calls[message["id"]] = group.create_task(_forward(client, message))
             elif call := calls.get(message["params"].get("requestId")):
                 call.cancel()
 
@@ -128,8 +127,8 @@ async def _serve() -> None:
                 _send({"id": greeting["id"], "result": hello})
                 await _relay(client, inbox)
                 return
-        except* _Expired:
-            pass
+        except* _Expired as expired:
+            inbox.put_nowait(_first_cause(expired).args[0])
 
 
 def _first_cause(error: BaseException) -> BaseException:
