@@ -23,6 +23,8 @@ class Agent:
             env=desk.machine.env,
         )
         self.id = started["session"]["id"]
+        os.makedirs(self.machine.home.join("guests"), exist_ok=True)
+        desk.presence.append(locks.acquire(self.machine.home.join("guests", f"{self.id}.lock")))
 
     def start(self, tool, **arguments):
         request = {"session": self.id, "tool": tool, "arguments": arguments}
@@ -92,8 +94,13 @@ class Desk:
     def __init__(self, machine, root):
         self.machine, self.root = machine, Path(root)
         self.root.mkdir(exist_ok=True)
+        self.presence = []  # a guest counts as there while its lock is held
         if locks.probe(machine.home.host_lock) != "held":
             machine.outlast("host", "start")
+
+    def leave(self):
+        for lock in self.presence:
+            lock.release()
 
     def agent(self, name, inside=""):
         return Agent(self, name, self.root / inside)
@@ -134,11 +141,15 @@ class Desk:
 
 @pytest.fixture
 def desk(shared_machine, tmp_path):
-    yield Desk(shared_machine, (tmp_path / "work").resolve())
+    desk = Desk(shared_machine, (tmp_path / "work").resolve())
+    yield desk
+    desk.leave()
     print(shared_machine.logs())
 
 
 @pytest.fixture
 def own_desk(machine):
     """For tests that kill the host."""
-    return Desk(machine, machine.project)
+    desk = Desk(machine, machine.project)
+    yield desk
+    desk.leave()

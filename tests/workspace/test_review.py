@@ -225,3 +225,16 @@ def test_prune_frees_old_versions_only_when_asked(own_desk):
     a.python("os.remove('f')")
     a.undo()
     assert desk.get("f") == kept
+
+
+def test_a_delegates_changes_roll_up_into_its_parents(desk):
+    scripts = {
+        "lead": [call("write", path="own", content="1"), call("delegate", task="help"), "Done."],
+        "help": [call("write", path="helped", content="2"), "Helped."],
+    }
+    desk.machine.model(lambda request: scripts[request.messages[0].text[-4:]][request.step])
+    desk.outlast("run", "lead", "--name", "parent", "--sandbox", "off")
+    files = desk.machine.json("diff", "parent", cwd=desk.root)["files"]
+    assert [entry["path"] for entry in files] == ["helped", "own"]
+    desk.outlast("undo", "parent", "--to", "1")
+    assert os.listdir(desk.root) == ["own"]

@@ -204,3 +204,13 @@ def test_hosts_of_two_homes_cannot_hold_one_workspace(desk, machine):
             "exec", "--sandbox", "off", "--", "python", "-V", cwd=desk.root / folder, code=1
         )
         assert desk.machine.home.path in refused.stderr
+
+
+def test_work_that_a_script_reverts_or_deletes_comes_back_without_git(desk):
+    desk.put("f", "old")
+    a, b = desk.agent("a"), desk.agent("bob")
+    b.edit("f", "old", "new"), b.write("d/g", "made")
+    assert "work of bob" in a.python(
+        "import shutil; shutil.rmtree('d'); open('f', 'w').write('old')"
+    )
+    assert (desk.get("f"), desk.get("d/g")) == (b"new", b"made")

@@ -33,7 +33,7 @@ def test_read_answers_usefully_for_what_is_not_ordinary_text(desk):
     assert "src/\n" in a.read(".") + "\n"
     assert a.read("src/Main.py") == "[The file is empty.]"
     assert "Its folder has Main.py" in a.fails("read", path="src/mian.py")
-    assert "NUL" in a.fails("read", path="a\0b")
+    assert "another name" in a.fails("read", path="a\0b")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs FIFOs and names that are not UTF-8")

@@ -66,6 +66,8 @@ def run_diff(args: argparse.Namespace) -> int:
     for entry in found["files"]:
         if entry["entangled"]:
             _say(f"{entry['path']}: builds on others' changes to the same lines, which show too.")
+        if entry["by_job"]:
+            _say(f"{entry['path']}: changed while a job ran, so perhaps by you.")
         if entry["uncovered"]:
             _say(f"{entry['path']}: {entry['status']}, with no copy kept ({entry['uncovered']}).")
     if not found["files"]:

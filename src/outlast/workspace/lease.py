@@ -17,7 +17,7 @@ WAIT_LIMIT_S = 600
 
 def overlap(one: str, other: str) -> bool:
     """For canonical folders."""
-    one, other = os.path.join(one, ""), os.path.join(other, "")
+    one, other = one + os.sep, other + os.sep
     return one.startswith(other) or other.startswith(one)
 
 

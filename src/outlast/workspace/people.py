@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from outlast.home import Home
+from outlast.system import locks
 from outlast.workspace.lease import overlap
 from outlast.workspace.versions import Author
 
@@ -15,15 +17,15 @@ if TYPE_CHECKING:
     from outlast.journal.store import Journal
     from outlast.journal.summary import SessionInfo
 
-GUEST_TURN_S = 24 * 3600  # a guest's turns cannot be seen, but one silent for a day has left
+GUEST_TURN_S = 24 * 3600  # a guest that has been silent for a day is not looked for
 SHORTEST_SECRET = 12  # shorter values turn up in ordinary files by chance
 
 
 class People:
     """Methods marked as safe may be called from a workspace's thread."""
 
-    def __init__(self, journal: Journal, sessions: Sessions) -> None:
-        self.journal, self.sessions = journal, sessions
+    def __init__(self, home: Home, journal: Journal, sessions: Sessions) -> None:
+        self._home, self.journal, self.sessions = home, journal, sessions
         self._infos: dict[str, SessionInfo] = {}
 
     def refresh(self) -> None:
@@ -80,8 +82,8 @@ class People:
             for info in self._infos.values()
             if (info.updated > recently or info.state in ("working", "waiting", "parked"))
             and info.id != session.id
-            and self._is_mid_turn(info)
             and overlap(info.workspace, session.root)
+            and self._is_mid_turn(info)
         ]
         if not busy:
             return set()
@@ -89,8 +91,10 @@ class People:
 
     def _is_mid_turn(self, info: SessionInfo) -> bool:
         if session := self.sessions.get(info.id):
-            return session.state.mid_turn
-        return info.role == "guest" and info.state == "idle"
+            return session.mid_turn
+        if info.role != "guest" or info.state != "idle":
+            return False
+        return locks.probe(self._home.join("guests", f"{info.id}.lock")) != "free"
 
     def secrets(self) -> list[bytes]:
         values = {value for session in self.sessions.loaded() for value in session.redactions}

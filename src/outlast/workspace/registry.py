@@ -26,7 +26,7 @@ UNUSED_AFTER_S = 5
 class Workspaces:
     def __init__(self, home: Home, journal: Journal, sessions: Sessions) -> None:
         self.home = home
-        self.people = People(journal, sessions)
+        self.people = People(home, journal, sessions)
         self.leases = Leases()
         self._open: dict[str, Workspace] = {}
         self._locks: dict[str, Lock] = {}

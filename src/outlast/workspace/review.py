@@ -29,6 +29,7 @@ class FileDiff(Struct):
     removed: int = 0
     binary: bool = False
     during: list[str] = []  # the commands and jobs under which it changed; the user may have too
+    by_job: bool = False  # at least one of those is a job
     entangled: bool = False  # it builds on lines that others changed, so some of those show
     uncovered: str = ""  # why no copy is kept
     diff: str = ""  # to read
@@ -89,6 +90,7 @@ def diff(
         if change.before == after:
             continue
         entry = FileDiff(printable(path), status_of(change), during=during(own))
+        entry.by_job = any(revision.author.kind == "job" for revision in own)
         entry.entangled, entry.uncovered = bool(overlaps), uncovered_reason(change[1:])
         if not entry.uncovered:
             patch = patches.make_patch(contents, change._replace(path=prefix + path))
