@@ -107,6 +107,10 @@ def text_with_input(words: list[str]) -> str:
     return f"{typed}\n\n{decode(piped or b'', 'replace')}".strip()
 
 
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from outlast.cli.colour import Painter
-from outlast.cli.options import print_json
+from outlast.cli.options import can_ask, print_json
 from outlast.cli.transcript import Transcript
 from outlast.client.connection import Connection
 from outlast.client.turns import follow_turn
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 EXIT_CODES = {"done": 0, "failed": 1, "interrupted": 130}
-
-
-def can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def follow_message(connection: Connection, sent: Json, *, as_json: bool) -> int:

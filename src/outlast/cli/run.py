@@ -36,7 +36,7 @@ def run_run(args: argparse.Namespace) -> int:
     task = options.text_with_input(args.task)
     if not task and not (args.latest or args.resume):
         raise UsageError('There is no task. Give one: outlast run "fix the failing test"')
-    attended = not args.detach and sys.stdin is not None and sys.stdin.isatty()
+    attended = not args.detach and options.can_ask()
     params = options.opening(args) | {"task": task, "attended": attended}
     if args.image:
         from outlast.client.images import read_image

@@ -121,8 +121,12 @@ class Feed:
         self._by_session.setdefault(session, set()).add(subscription)
         if session is not None:
             subscription.changed.add(session)  # its state also marks the end of the catching up
-            if (loaded := self.sessions.get(session)) and loaded.draft:
-                _add_live(subscription, loaded, "text", "".join(loaded.draft), None)
+            if loaded := self.sessions.get(session):
+                if loaded.draft:
+                    _add_live(subscription, loaded, "text", "".join(loaded.draft), None)
+                for call in loaded.calls.values():
+                    if call.shown:
+                        _add_live(subscription, loaded, "output", call.shown, call.id)
         subscription.poke()
 
     def forget(self, peer: Peer) -> None:

@@ -54,6 +54,7 @@ class Call:
         self.id = pending.request.id
         self.action: Action = "run"  # what recovery decided, for `perform` to read
         self.untouched = False  # it is known to have had no effect yet
+        self.shown = ""  # the end of its live output, for a client that joins late
         self.prepared: Any = None  # from `prepare` to `perform`, for what must not be stored
         self.resources = contextlib.ExitStack()  # closed right after the result is appended
 

@@ -218,7 +218,10 @@ class _LiveOutput:
     def _pass_on(self) -> None:
         call, session = self._call, self._call.session
         if session.runtime.is_watched(session.id):
-            data, self._offset = spool.read(session.home, call.key, self._offset, LIVE_BYTES)
+            newest = max(self._offset, spool.size(session.home, call.key) - LIVE_BYTES)
+            data, end = spool.read(session.home, call.key, newest, LIVE_BYTES)
             if data:
-                session.show("output", self._decode(data), call.id)
+                text = ("\n…\n" if newest > self._offset else "") + self._decode(data)
+                self._offset, call.shown = end, (call.shown + text)[-LIVE_BYTES:]
+                session.show("output", text, call.id)
         self._wait()
