@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import signal
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -59,7 +60,7 @@ class Chat:
         model = self.env.get("OUTLAST_MODEL") or config.model
         self.defaults = {"model": model, "sandbox": config.sandbox.mode}
         try:
-            await self.screen.app.run_async(lambda: self._begin(session, first_message), False)
+            await self.screen.app.run_async(lambda: self._begin(session, first_message))
         finally:
             self.connection.close()
 
@@ -175,6 +176,8 @@ class Chat:
             await self.connection.call("host.start")
             await asyncio.to_thread(importlib.import_module, "outlast.chat.reply")
 
+        loop = asyncio.get_running_loop()  # a plain exit would leave the terminal in raw mode
+        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(self._exit))
         where = "" if session else f"  {self.conversation.folder}"
         self.screen.print([rows.line(("bold", "Outlast"), ("dim", f" {__version__}{where}"))])
         if not session:

@@ -4,6 +4,7 @@ Only the tail is ever parsed again, so a reply costs time in proportion to its l
 """
 
 import re
+import time
 
 from markdown_it.token import Token
 
@@ -12,6 +13,7 @@ from outlast.chat.rows import Row
 from outlast.display import inert
 
 LIMIT_TAIL_CHARS = 8_000
+TAIL_SHARE_OF_TIME = 0.15
 # Code is highlighted with the lines before it, which may have opened a string or a comment.
 CONTEXT_LINES, MOST_CONTEXT_LINES = 30, 200
 
@@ -54,6 +56,7 @@ class Blocks:
         self._gap = True  # whether an empty row goes before the next rows
         self._number: int | None = None  # of the next item, in a list that was cut
         self._shown: tuple[str, int, list[Row]] = ("", 0, [])
+        self._rests_until = 0.0
         self.has_finished_rows = False
 
     def feed(self, text: str) -> None:
@@ -65,26 +68,34 @@ class Blocks:
         found: list[Row] = []
         for start in range(0, len(text), LIMIT_TAIL_CHARS):
             self._tail += text[start : start + LIMIT_TAIL_CHARS]
-            while (cut := self._cut(width)) is not None:
+            may_cut = "\n" in text or len(self._tail) > LIMIT_TAIL_CHARS
+            while may_cut and (cut := self._cut(width)) is not None:
                 found += cut
         if final:
             self._tail += "\n" * bool(self._tail)
             while (cut := self._cut(width)) is not None:
                 found += cut
-            found += self.tail(width)
+            found += self._draw_tail(width)
             self._tail, self._fence = "", None
         self.has_finished_rows |= bool(found)
         return found
 
     def tail(self, width: int) -> list[Row]:
-        if self._shown[:2] != (self._tail, width):
-            if self._fence:
-                closed = self._fence.closing.match(self._tail)
-                found = [] if closed else self._fence.rows(self._tail, finished=False)
-            else:
-                found = self._render(self._tail, width)
-            self._shown = (self._tail, width, [[], *found] if found and self._gap else found)
+        """One that is slow to draw, such as a large table, is drawn less often."""
+        source, drawn_width, _ = self._shown
+        began = time.monotonic()
+        if drawn_width != width or (source != self._tail and began >= self._rests_until):
+            self._shown = (self._tail, width, self._draw_tail(width))
+            self._rests_until = began + (time.monotonic() - began) / TAIL_SHARE_OF_TIME
         return self._shown[2]
+
+    def _draw_tail(self, width: int) -> list[Row]:
+        if self._fence:
+            closed = self._fence.closing.match(self._tail)
+            found = [] if closed else self._fence.rows(self._tail, finished=False)
+        else:
+            found = self._render(self._tail, width)
+        return [[], *found] if found and self._gap else found
 
     def _cut(self, width: int) -> list[Row] | None:
         """Takes something finished off the tail, if there is anything."""

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 BRIEF_OUTPUT_LINES = 6
 BRIEF_DIFF_LINES = 40
-BRIEF_LINE_CHARS = 400
+BRIEF_LINE_CHARS = 300
 HEADING_CHARS = 400
 _UNDER = "  └ "
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -46,13 +46,12 @@ def screen_lines(text: str) -> list[str]:
 
 
 def output(lines: list[str], style: str, width: int, *, whole: bool = False) -> list[Row]:
-    room = width - len(_UNDER)
     if whole:
         return rows.marked([rows.line((style, line)) for line in lines], _UNDER, "dim")
     if len(lines) > BRIEF_OUTPUT_LINES + 1:
         last = BRIEF_OUTPUT_LINES - 2
         lines = [*lines[:2], _more(len(lines) - BRIEF_OUTPUT_LINES), *lines[-last:]]
-    text = "\n".join(_shortened(line, room * 2) for line in lines)
+    text = "\n".join(_shortened(line, BRIEF_LINE_CHARS) for line in lines)
     return rows.wrapped(text, style, width, _UNDER, "dim")
 
 

@@ -41,6 +41,7 @@ class Conversation:
         self.busy_since: float | None = None
         self.reconnecting = False
         self._seq = 0
+        self._moved = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
 
     @property
@@ -79,7 +80,7 @@ class Conversation:
             )
         for event in events:
             self._apply(event)
-        self.take_state(info)
+        self._take_state(info)
         self.follow()
 
     async def send(self, text: str, attached: Attached) -> None:
@@ -88,10 +89,18 @@ class Conversation:
             started = await self.call_with_keys(
                 "session.start", task=text, images=images, **self.choices
             )
-            self.take_state(started["session"])
+            self._take_state(started["session"])
             self.follow()
         else:
             await self.call("mail.send", text=text, images=images, env=self.env, resume=True)
+
+    async def halt(self) -> None:
+        """Interrupts the turn, and returns once its end has been shown."""
+        await self.call("turn.interrupt")
+        seq = (await self.call("turn.halted"))["seq"]
+        while self.is_followed and self.info and self.info["seq"] < seq:
+            self._moved.clear()
+            await self._moved.wait()
 
     def follow(self) -> None:
         """Also after `outlast host stop`, once the user wants something again."""
@@ -113,7 +122,7 @@ class Conversation:
                     elif kind == "live":
                         self.timeline.live(content["kind"], content["text"], content["call"])
                     elif kind == "status":
-                        self.take_state(content)
+                        self._take_state(content)
                     elif kind == "reconnecting":
                         self.reconnecting = True
                         self.timeline.void()
@@ -121,13 +130,14 @@ class Conversation:
         finally:
             self.busy_since, self.reconnecting = None, False
             self.timeline.void()
+            self._moved.set()
 
     def _apply(self, event: Json) -> None:
         self._seq = event["seq"]
         self.turns.apply(event)
         self.timeline.apply(event)
 
-    def take_state(self, info: Json) -> None:
+    def _take_state(self, info: Json) -> None:
         before, self.info, self.reconnecting = self.info or {}, info, False
         if info["state"] in ("working", "waiting"):
             self.busy_since = self.busy_since or time.monotonic()
@@ -138,4 +148,5 @@ class Conversation:
             self._screen.say(warning, "yellow")
         if info["needs_key"] and not before.get("needs_key"):
             self._spawn(self.connection.run(lambda link: supply_stored_key(link, info)))
+        self._moved.set()
         self._on_state()

@@ -67,14 +67,14 @@ class _Keyboard:
         self._move(-1, self.buffer.auto_up)
 
     def down(self) -> None:
-        if self.chat.questions.current and not self.buffer.text:
-            self.choose()
+        if self.chat.questions.current and not (self.buffer.text or self.chat.menu.is_open):
+            self.chat.questions.move(1)
         else:
             self._move(1, self.buffer.auto_down)
 
-    def choose(self) -> None:
+    def lend_arrows(self) -> None:
         self.chat.menu.close()
-        self.chat.questions.move(1)
+        self.chat.questions.has_arrows = self.chat.questions.current is not None
 
     def escape(self) -> None:
         chat, question = self.chat, self.chat.questions.current
@@ -114,7 +114,7 @@ class _Keyboard:
 
     def _move(self, step: int, in_draft: Callable[[], None]) -> None:
         chat = self.chat
-        if chat.questions.has_choice:
+        if chat.questions.has_choice or chat.questions.has_arrows:
             chat.questions.move(step)
         elif chat.menu.is_open:
             chat.menu.move(step)
@@ -157,7 +157,7 @@ def bindings(chat: Chat) -> KeyBindings:
         "c-p": keyboard.up,
         "down": keyboard.down,
         "c-n": keyboard.down,
-        "c-t": keyboard.choose,
+        "c-t": keyboard.lend_arrows,
         "escape": keyboard.escape,
         "escape escape": keyboard.escape,
         "c-c": keyboard.cancel,

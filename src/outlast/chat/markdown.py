@@ -7,7 +7,7 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pygments.lexer import Lexer
-from pygments.lexers import TextLexer, get_lexer_by_name
+from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 from rich import markdown
 from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
@@ -51,7 +51,7 @@ def _lexer(language: str) -> Lexer:
     try:
         return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
-        return TextLexer(stripnl=False)
+        return get_lexer_by_name("text", stripnl=False)
 
 
 def _simplified(token: Token) -> Token:

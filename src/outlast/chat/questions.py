@@ -37,8 +37,10 @@ class Questions:
         self._open: dict[str, Question] = {}
         self._answered: set[str] = set()  # but not yet gone from the host's state
         self._chosen: int | None = None
-        self._quiet_since: float | None = None  # None: not drawn yet
+        self._drawn_at: float | None = None
+        self._last_key_at = 0.0
         self._seen = self._draft_is_answer = self._printed = False
+        self.has_arrows = False  # lent by the draft
 
     @property
     def current(self) -> Question | None:
@@ -68,15 +70,15 @@ class Questions:
 
     def note_key(self, draft: str) -> None:
         """Before each key takes effect."""
-        if self._quiet_since is not None:
-            now = time.monotonic()
-            self._seen |= now - self._quiet_since >= READING_S
-            self._quiet_since = now
-            if not draft:
-                self._draft_is_answer = self._seen
+        now = time.monotonic()
+        if self._drawn_at is not None:
+            self._seen |= now - max(self._drawn_at, self._last_key_at) >= READING_S
+        if not draft:
+            self._draft_is_answer = self._seen
+        self._last_key_at = now
 
     def note_draft(self, draft: str, *, typed: bool) -> None:
-        self._chosen = None
+        self._chosen, self.has_arrows = None, False
         self._draft_is_answer &= typed
         if self.current and self._draft_is_answer:
             for index, option in enumerate(self.current.options):
@@ -88,7 +90,8 @@ class Questions:
         return any(draft.lower() in (option.word, option.word[0]) for option in options)
 
     def move(self, step: int) -> None:
-        if self.current and self._seen:
+        drawn_s = time.monotonic() - self._drawn_at if self._drawn_at else 0
+        if self.current and (self._seen or drawn_s >= READING_S):
             index = (-1 if self._chosen is None else self._chosen) + step
             self._chosen = None if index < 0 else index % len(self.current.options)
 
@@ -99,8 +102,7 @@ class Questions:
     def rows(self, width: int, room: int, draft: str) -> list[Row]:
         if (question := self.current) is None:
             return []
-        if self._quiet_since is None:
-            self._quiet_since = time.monotonic()
+        self._drawn_at = self._drawn_at or time.monotonic()
         count = f" (1 of {len(self._open)})" if len(self._open) > 1 else ""
         title = rows.wrapped(question.title + count, "bold yellow", width)
         choices = []
@@ -109,16 +111,18 @@ class Questions:
             parts = (style, f"{mark}{option.word:<7}"), (style or "dim", option.meaning)
             choices.append(rows.line(*parts, width=width))
         letters = "/".join(option.word[0] for option in question.options)
-        how = "Ctrl-T chooses, and keeps your draft" if draft else f"Choose with ↓ or {letters}"
+        how = "Choose with ↓" if draft else f"Choose with ↓ or {letters}"
+        if draft and not self.has_arrows:
+            how = "Your draft stays. Ctrl-T, choose with ↓"
         hint = "Enter confirms" if self.has_choice else f"{how}, then Enter"
         body = _body(question, width)
-        most = max(min(MOST_SUBJECT_ROWS, room - len(title) - len(choices) - 3), 1)
+        most = max(min(MOST_SUBJECT_ROWS, room - len(title) - len(choices) - 4), 1)
         if len(body) > most:  # nothing is asked for that has not been shown whole
             if not self._printed:
                 self._emit([[], *title, *body])
                 self._printed = True
             body = [*body[: most - 1], rows.line(("yellow", "  … in full above"), width=width)]
-        return [[], *title, *body, *choices, rows.line(("dim", f"  {hint}"), width=width)]
+        return [[], *title, *body, *choices, *rows.wrapped(hint, "dim", width, "  ")]
 
     def _replace(self, questions: list[Question]) -> None:
         before = self.current
@@ -126,8 +130,8 @@ class Questions:
         for question in questions:
             self._open.setdefault(question.key, question)
         if self.current is not before:
-            self._chosen = self._quiet_since = None
-            self._draft_is_answer = self._printed = False
+            self._chosen = self._drawn_at = None
+            self._draft_is_answer = self._printed = self.has_arrows = False
             self._seen = bool(self.current and self.current.dismissible)  # it was just asked for
 
 

@@ -92,7 +92,7 @@ class _Rows(UIControl):
     def __init__(self) -> None:
         self.rows: list[Row] = []
 
-    def preferred_height(self, *_: object, **__: object) -> int:  # type: ignore[override]
+    def preferred_height(self, *_: object, **__: object) -> int:
         return len(self.rows)
 
     def create_content(self, width: int, height: int) -> UIContent:

@@ -39,9 +39,8 @@ class Timeline:
         width = self._width()
         match event["type"]:
             case "queued" if event["sender"] == "runtime":
-                lines = calls.screen_lines(event["text"])
-                body = calls.output(lines[1:], "dim", width) if lines[1:] else []
-                self._show([*rows.wrapped(lines[0], "dim", width, "○ "), *body])
+                body = calls.output(calls.screen_lines(event["text"]), "dim", width)
+                self._show([rows.line(("dim", "○ notice to the model")), *body])
             case "queued":
                 self.inbox[event["seq"]] = event
             case "delivered":

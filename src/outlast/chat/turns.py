@@ -13,6 +13,9 @@ class ChangingTurns:
     def last_start(self) -> int | None:
         return self._starts[-1] if self._starts else None
 
+    def __len__(self) -> int:
+        return len(self._starts)
+
     def apply(self, event: dict[str, Any]) -> None:
         match event["type"], event.get("kind"):
             case "replied", _ if self._start is None:

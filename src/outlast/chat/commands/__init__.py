@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from outlast.chat import keys, rows
 from outlast.chat.commands import changes, sessions, settings
+from outlast.chat.screen import PROMPT
 from outlast.errors import UsageError
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ async def carry_out(chat: Chat, typed: str) -> None:
     if argument and not command.argument:
         raise UsageError(f"/{name} takes nothing after it.")
     if argument or command.is_whole:
+        chat.screen.print([[], *rows.wrapped(typed.strip(), "dim", chat.screen.width, PROMPT)])
         await command.run(chat, argument)
     elif command.choices and command.choices(chat, "") and not chat.draft.buffer.text:
         chat.draft.set(f"/{name} ")  # which opens the menu of its choices

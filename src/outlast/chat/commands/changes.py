@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import io
 from typing import TYPE_CHECKING, Any
@@ -61,7 +60,8 @@ async def undo(chat: Chat, _: str) -> None:
     if not everything["files"]:
         _report(chat, everything, "Nothing to undo.")
         return
-    if not last["files"] and not last["conflicts"]:
+    only_turn = len(chat.conversation.turns) == 1 and last["files"] == everything["files"]
+    if only_turn or not (last["files"] or last["conflicts"]):
         last = everything
 
     def option(word: str, meaning: str, found: Json) -> Option:
@@ -71,11 +71,14 @@ async def undo(chat: Chat, _: str) -> None:
         }
         return Option(word, meaning, functools.partial(_carry_out, chat, session, **selection))
 
+    async def decline() -> None:
+        chat.screen.say("Nothing was undone.")
+
     options = [option("yes", "/redo takes it back", last)]
     if last is not everything:
         size = counted(len(everything["files"]), "file")
         options.append(option("all", f"undo the whole session instead ({size})", everything))
-    options.append(Option("no", "leave them", functools.partial(asyncio.sleep, 0)))
+    options.append(Option("no", "leave them", decline))
     lines = list(undo_lines(last, _plain, preview=True))
     if len(lines) > MOST_LISTED_FILES:
         lines[MOST_LISTED_FILES:] = [f"and {len(lines) - MOST_LISTED_FILES:,} more lines"]

@@ -116,6 +116,5 @@ async def quit_(chat: Chat, _: str) -> None:
     if chat.shell.since:
         await chat.shell.interrupt()
     if conversation.is_followed and not conversation.reconnecting:
-        await conversation.call("turn.interrupt")
-        conversation.take_state(await conversation.call("turn.halted"))
+        await conversation.halt()
     chat.leave()
