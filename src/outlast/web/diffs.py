@@ -26,7 +26,7 @@ def diff_lines(diff: str) -> Node:
     """Control characters are spelled out: a reviewer must see all that a line holds."""
     lines = list(_read(diff))
     rows = [
-        h(f"div.line.{kind}", literal(_shortened(text)), data_old=old, data_new=new)
+        h(f"div.line.{kind}", h("span", literal(_shortened(text))), data_old=old, data_new=new)
         for kind, old, new, text in lines[:MOST_LINES]
     ]
     if (more := len(lines) - MOST_LINES) > 0:
@@ -49,7 +49,7 @@ def _read(diff: str) -> Iterator[tuple[str, int | None, int | None, str]]:
             yield "note", None, None, text
         elif old >= 0 and (kind := _KINDS.get(text[:1])):
             in_old, in_new = kind != "added", kind != "removed"
-            yield kind, old if in_old else None, new if in_new else None, text
+            yield kind, old if in_old else None, new if in_new else None, text[1:]
             old, new = old + in_old, new + in_new
         elif text and not text.startswith(("diff --git ", "index ", "--- ", "+++ ")):
             yield "note", None, None, text

@@ -41,6 +41,9 @@ def entry_node(session: str, key: str, entry: Entry, is_open: bool, is_sought: b
 def _message(key: str, message: Message, is_open: bool) -> Node:
     event = message.event
     text = _clipped(inert(event["text"]))
+    if event["type"] == "mailed":
+        heading = h("header", icon("mail"), h("strong", "To you"), h("time", clock(event["time"])))
+        return h("div.message.from-peer", heading, markdown(text))
     if event["sender"] == "runtime":
         body = is_open and h("div.fold-body", h("pre", text))
         return h("div.fold", _fold(key, is_open, "Notice", one_line(text, 200)), body)

@@ -14,7 +14,7 @@ MOST_IN_SIDEBAR = 200
 def frame(
     board: Board, view: View, needs: list[Need], dialog: Part | None, toast: tuple[str, str] | None
 ) -> Node:
-    main = h("main", _banner(board), keyed(f"view:{id(view)}", view.render()))
+    main = h("div.stage", _banner(board), keyed(f"view:{view.key}", view.render()))
     return h("div.shell", _sidebar(board, view, needs), main, dialog, _toast(toast))
 
 

@@ -85,8 +85,7 @@ class History:
                 call = self._begin_call(event, _CALL_KINDS.get(event["kind"], "other"))
                 call.repeats = event.get("attempt", 0)
             case "result":
-                self._begin_call(event, "other").failed = event.get("failed", False)
-                self._end(event, "call", event["call"])
+                self._finish_call(event)
             case "parked":
                 self._begin_call(event, "other").parked = True
                 self._begin(event, "wait", event["call"], "wait", "Parked")
@@ -121,8 +120,17 @@ class History:
         return self._open[key]
 
     def _begin_call(self, event: Json, kind: str) -> Span:
-        label = self._labels.get((event["session"], event["call"]), event["tool"])
+        label = self._labels.get((event["session"], event["call"]), str(event["tool"]))
         return self._begin(event, "call", event["call"], kind, label)
+
+    def _finish_call(self, event: Json) -> None:
+        session, name = event["session"], event["call"]
+        is_older = (session, name) not in self._labels and (session, "call", name) not in self._open
+        call = self._begin_call(event, "other")
+        call.failed = event.get("failed", False)
+        self._end(event, "call", name)
+        for restart in self.restarts if is_older else ():  # it began before this stretch did
+            restart.in_flight.append(call)
 
     def _end(self, event: Json, what: str, name: str) -> None:
         if span := self._open.pop((event["session"], what, name), None):
@@ -137,13 +145,15 @@ def fate(call: Span) -> tuple[str, str]:
         return "Parked, and not run again", "need"
     if call.repeats:
         return "Harmless to repeat, so it was run again", "rest"
-    return (
-        "Ran once; its result was collected" if call.end else "Still running; not started again"
-    ), "done"
+    if call.end is None:
+        return "Not started again; no result yet", "busy"
+    if call.failed:
+        return "Not run again; it failed", "rest"
+    return "Ran once; its result was collected", "done"
 
 
 class Scale:
-    """Time to a place from 0 to 100. Long gaps shrink, so that both a day and a step can be seen."""
+    """Time to a place from 0 to 100. Long gaps shrink, so that a day and a step both show."""
 
     def __init__(self, moments: Iterable[float]) -> None:
         self._moments = sorted(set(moments))

@@ -1,14 +1,12 @@
 """A model's Markdown as nodes. HTML in it stays text, and an image becomes a link."""
 
-import functools
+import re
 from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Generic, Keyword, Name, Number, String
-from pygments.util import ClassNotFound
+from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 
 from outlast.display import inert
 from outlast.web.nodes import Node, h
@@ -20,6 +18,11 @@ LIMIT_COLOURED_CHARS = 8_000
 MOST_NESTED = 40
 
 _parse = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).parse
+# Only well-trodden lexers: some of the others can be made to backtrack for minutes.
+_LANGUAGES = re.compile(
+    r"py(thon)?|js|javascript|ts|typescript|json|(ba|z)?sh|shell|c|cpp|rust|go|java|ruby|sql"
+    r"|toml|ya?ml|html|css|diff"
+)
 _COLOURS = {
     Comment: "comment",
     Keyword: "keyword",
@@ -90,18 +93,12 @@ def _link(address: str, *children: str) -> Node:
 
 
 def _coloured(code: str, language: str) -> Iterator[Node | str]:
-    lexer = _lexer(language.lower()) if len(code) <= LIMIT_COLOURED_CHARS else None
-    if lexer is None:
+    if len(code) > LIMIT_COLOURED_CHARS or not _LANGUAGES.fullmatch(language.lower()):
         yield code
         return
+    lexer = get_lexer_by_name(language.lower(), stripnl=False, ensurenl=False)
     for kind, text in lexer.get_tokens(code):
-        colour = next((name for parent, name in _COLOURS.items() if kind in parent), None)
+        colour = next(
+            (name for parent, name in _COLOURS.items() if is_token_subtype(kind, parent)), None
+        )
         yield h(f"span.code-{colour}", text) if colour else text
-
-
-@functools.lru_cache(maxsize=64)
-def _lexer(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language, stripnl=False, ensurenl=False)
-    except ClassNotFound:
-        return None

@@ -55,8 +55,14 @@ class Need(NamedTuple):
 
 
 def of_all(board: Board) -> list[Need]:
+    """A new approval comes after the older ones, so that it takes no place under the pointer."""
     found = {need.tag: need for info in board.sessions.values() for need in of(board, info)}
-    return sorted(found.values(), key=lambda need: list(_KINDS).index(need.kind))
+    return sorted(found.values(), key=_rank)
+
+
+def _rank(need: Need) -> tuple[int, int]:
+    seq = need.content["seq"] if isinstance(need.content, dict) else 0
+    return list(_KINDS).index(need.kind), seq
 
 
 def of(board: Board, info: Json) -> Iterator[Need]:

@@ -1,17 +1,16 @@
 """One browser tab: which view it shows, what it may ask for, and when it is drawn."""
 
 import asyncio
-import contextlib
 import inspect
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import unquote
 
 from nicegui import background_tasks, ui
 from nicegui.events import GenericEventArguments
 
-from outlast.errors import HostUnavailable, OutlastError
+from outlast.errors import HostUnavailable, OutlastError, UsageError
 from outlast.web import frame, needs
 from outlast.web.board import Board
 from outlast.web.nodes import keyed
@@ -59,7 +58,7 @@ class Page:
         if self.screen.is_deleted:
             return
         waiting = needs.of_all(self.board)
-        dialog = self.dialog and keyed(f"dialog:{id(self.dialog)}", self.dialog.render())
+        dialog = keyed(f"dialog:{self.dialog.key}", self.dialog.render()) if self.dialog else None
         self.screen.show(frame.frame(self.board, self.view, waiting, dialog, self._toast))
         count = f"({len(waiting)}) " if waiting else ""
         title = count + " · ".join(filter(None, (self.view.title, "Outlast")))
@@ -143,8 +142,7 @@ class Page:
         actor = next((each for each in actors if hasattr(each, name)), None)
         try:
             if actor is not None:  # else it was meant for a view that has been left
-                if inspect.isawaitable(outcome := getattr(actor, name)(**request["arguments"])):
-                    await outcome
+                await _perform(getattr(actor, name), request["arguments"])
                 accepted = True
         except OutlastError as error:
             if isinstance(actor, Dialog) and actor is self.dialog:
@@ -157,7 +155,7 @@ class Page:
                 self.screen.run_method("settle", request["ticket"], accepted)
 
     def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        with contextlib.suppress(KeyError):
+        if name in self._tasks:
             self._tasks[name].cancel()
         self._tasks[name] = background_tasks.create(work, name=name)
 
@@ -165,3 +163,12 @@ class Page:
         self.board.watchers.discard(self.redraw)
         for task in self._tasks.values():
             task.cancel()
+
+
+async def _perform(action: Callable[..., object], arguments: dict[str, object]) -> None:
+    try:
+        inspect.signature(action).bind(**arguments)
+    except TypeError as error:
+        raise UsageError(f"The page sent a bad request ({error}). Reload it.") from None
+    if inspect.isawaitable(outcome := action(**arguments)):
+        await outcome

@@ -30,8 +30,10 @@ export default {
     const route = () => this.$emit("route", location.hash.slice(1));
     addEventListener("hashchange", route);
     nextTick(route);
-    addEventListener("click", ({ target }) => {
-      const button = target.closest("button[type=button][data-action]");
+    addEventListener("click", (event) => {
+      // The second half of a double click would land on whatever card moved up.
+      if (event.detail > 1 && event.target.closest(".need button")) return event.preventDefault();
+      const button = event.target.closest("button[type=button][data-action]");
       if (button) this.once(button, button, {});
     });
     addEventListener("submit", (event) => {

@@ -69,6 +69,9 @@ class Transcript:
         match event["type"]:
             case "queued":
                 self.entries[str(seq)] = Message(seq, event)
+            case "mailed" if event["to"] == "user":
+                self.entries[str(seq)] = Message(seq, event, delivered=True)
+                return
             case "delivered":
                 for key in map(str, event["messages"]):
                     if isinstance(message := self.entries.pop(key, None), Message):

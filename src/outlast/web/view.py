@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from outlast.web.widgets import button, problem
 if TYPE_CHECKING:
     from outlast.web.page import Page
 
+_keys = itertools.count()
+
 
 class View:
     """A method `do_NAME` is an action that the browser may ask for. No other method is."""
@@ -20,6 +23,7 @@ class View:
 
     def __init__(self, page: Page) -> None:
         self.page, self.board = page, page.board
+        self.key = next(_keys)  # so that the browser reuses nothing of the view before it
         self.problem = ""  # why `run` ended, or why a dialog's action was refused
 
     @property
@@ -55,6 +59,6 @@ class Dialog(View):
             button("Cancel" if label else "Close", "close"),
             label and h(f"button.button.{style}", label, type="submit"),
         )
-        body = h("div.dialog-body", content, self.problem and problem(self.problem))
+        body = h("div.dialog-body", content), self.problem and problem(self.problem)
         form = h("form", h("h2", self.title), body, buttons, **does(action))
         return h("dialog", form, aria_label=self.title, data_behaviour="dialog", **does("close"))

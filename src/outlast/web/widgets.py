@@ -23,7 +23,7 @@ _ICONS = {
     "conflict": "M8 2.5l6 10.5H2zM8 7v2.5M8 11.3v.01",
     "pause": "M5.5 3.5v9M10.5 3.5v9",
     "play": "M5 3.5v9l7-4.5z",
-    "stop": "M4 4h8v8H4z",
+    "stop": "M8 14A6 6 0 1 0 8 2a6 6 0 0 0 0 12zM6.5 6.5h3v3h-3zM8 7v2",
     "fork": "M8 13.5V9M8 9L4 5.5v-3M8 9l4-3.5v-3",
     "archive": "M2.5 3h11v3h-11zM3.5 6v7h9V6M6.5 8.5h3",
     "key": "M5 13.5a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5zM7 9l6-6M11 5l2 2",
@@ -57,7 +57,7 @@ def submit(label: str, action: str, style: str = "plain", /, **values: object) -
 
 
 def draft_box(name: str, key: str, label: str, rows: int = 1) -> Node:
-    """A field whose text is kept until its form has been accepted. Enter sends it."""
+    """A field whose text is kept until its form is accepted. Enter sends a one-row one."""
     kept = {"data-behaviour": "draft", "data-draft": key, "key": key}
     return h("textarea", name=name, rows=rows, placeholder=label, aria_label=label, **kept)
 

@@ -13,6 +13,7 @@ const tab = {
       field.addEventListener("input", () => sessionStorage.setItem(key, field.value));
       field.addEventListener("keydown", (event) => {
         if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+        if (field.rows > 1 && !event.ctrlKey && !event.metaKey) return;
         event.preventDefault();
         field.form.requestSubmit();
       });

@@ -102,6 +102,7 @@ class ConversationView(SessionView):
             return None
         info, events = self.info, transcript.events
         has_earlier = bool(events) and events[0]["type"] != "created"
+        on_cards = {str(each["seq"]) for each in (*info["approvals"], *info["parked"])}
         entries = [
             part(
                 f"entry:{key}",
@@ -113,16 +114,18 @@ class ConversationView(SessionView):
                 key == self._sought_key,
             )
             for key, entry in transcript.entries.items()
+            if self._is_past or key not in on_cards
         ]
         content = (
             has_earlier and button("Show earlier", "earlier", "quiet.wide"),
             keyed("entries", h("div.entries", entries)),
             self._present(transcript, info),
         )
+        can_steer = bool(info["model"]) and not self._is_past
         to_end = h("button.to-end", icon("down"), data_behaviour="end", aria_label="Go to the end")
         return (
             h("div.scroller", h("div.transcript", content), data_behaviour="tail"),
-            h("div.dock", to_end, bool(info["model"]) and keyed("composer", _composer(info))),
+            h("div.dock", to_end, can_steer and keyed("composer", _composer(info))),
         )
 
     def _present(self, transcript: Transcript, info: Json) -> Iterator[Child]:
@@ -130,9 +133,12 @@ class ConversationView(SessionView):
             yield h("a.button.wide", "Go to the latest", href=route("session", self.session))
             return
         thought, text = transcript.drafts["reasoning"], transcript.drafts["text"]
-        waiting = [*needs.of(self.board, info)]
+        waiting = [need for need in needs.of(self.board, info) if need.kind != "mail"]
         yield text and part("draft", _draft, text)
         yield self._notice and h("p.remark.tone-need", h("span", with_code(self._notice)))
+        yield info["unread"] and button(
+            "Mark its mail as read", "dismiss", "small", "mail", session=self.session
+        )
         yield map(needs.card, waiting)
         if info["state"] in ("working", "waiting") and not (info["approvals"] or info["needs_key"]):
             words = f"{info['state'].capitalize()} {info['detail']}"

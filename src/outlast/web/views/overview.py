@@ -68,9 +68,8 @@ class OverviewView(View):
 
     def _heading(self, listed: list[Json], waiting: int) -> Node:
         working = sum(info["state"] == "working" for info in listed)
-        known = {info["id"] for info in listed}
-        # What a child spends is in its parent's cost too.
-        costs = [i["cost_usd"] for i in listed if i["cost_usd"] and i["parent"] not in known]
+        # What a delegate spends is in its parent's cost too.
+        costs = [i["cost_usd"] for i in listed if i["cost_usd"] and i["role"] != "delegate"]
         facts = (
             counted(len(listed), "session"),
             f"{working} working",
@@ -163,5 +162,9 @@ def _row(info: Json, depth: int, parent: str, since: str) -> Node:
 def _doing(info: Json) -> Node:
     words = info["detail"] or (info["state"] == "idle" and info["answer"])
     if words:
-        return h("p.doing", one_line(words, 200))
+        return h(
+            "p.doing",
+            one_line(words.replace("**", "").replace("`", ""), 200),
+            title=info["last_action"],
+        )
     return h("p.doing.mono", one_line(info["last_action"], 200))

@@ -26,7 +26,10 @@ class FolderDialog(Dialog):
         super().__init__(page)
         latest = sorted(self.board.sessions.values(), key=lambda info: -info["updated"])
         self._recent = list(dict.fromkeys(map(folder_of, latest)))[:MOST_RECENT]
-        self._picked = self._typed = short_path(folder or self.board.folder)
+        here = self.board.folder
+        holds_home = self.board.home.path.startswith(os.path.join(here, ""))  # so it is refused
+        likely = next(iter(self._recent), "") if holds_home else here
+        self._picked = self._typed = short_path(folder or likely)
         self._picks = 0
         self._browsing = False
         self._inside: list[str] | None = None  # None: no such folder

@@ -14,6 +14,7 @@ from nicegui import ui
 
 from outlast.client.terminals import Attachment, Terminals
 from outlast.display import one_line
+from outlast.errors import NotFound
 from outlast.web.board import Json
 from outlast.web.nodes import Child, Node, h, keyed
 from outlast.web.view import View
@@ -70,7 +71,11 @@ class TerminalsView(View):
         self.page.redraw()
 
     async def _show(self, terminal: Json) -> None:
-        attachment = await asyncio.to_thread(self._terminals.attach, terminal["id"])
+        try:
+            attachment = await asyncio.to_thread(self._terminals.attach, terminal["id"])
+        except NotFound:  # its keeper has died since it was listed
+            await self._list()
+            return
         # A thread each way: keys keep their order, and go through however much is coming back.
         reader, writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         xterm = self._emulator(attachment, writer.submit)

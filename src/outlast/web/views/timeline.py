@@ -39,7 +39,7 @@ class TimelineView(View):
         super().__init__(page)
         self._events: deque[Json] = deque(maxlen=WINDOWS_EVENTS[-1])
         self._window, self._folder = WINDOWS_EVENTS[1], ""
-        self._held = 0  # the widest window that has been fetched
+        self._reached = 0
         self._stale = asyncio.Event()
         self._content: Child = None
 
@@ -51,38 +51,34 @@ class TimelineView(View):
 
     async def run(self) -> None:
         while True:
-            following = asyncio.create_task(self._follow())
+            latest = max((info["seq"] for info in self.board.sessions.values()), default=0)
+            self._events.clear()
+            following = asyncio.create_task(self._follow(max(latest - self._window, 0)))
             try:
-                await self._compose_until_wider()
+                await self._compose_until_wider(self._window, latest)
             finally:
                 following.cancel()
 
-    async def _follow(self) -> None:
-        latest = max((info["seq"] for info in self.board.sessions.values()), default=0)
-        self._held = self._window
-        self._events.clear()
-        self._stale.set()
-        async with contextlib.aclosing(
-            self.board.follow(None, max(latest - self._held, 0))
-        ) as items:
+    async def _follow(self, after: int) -> None:
+        async with contextlib.aclosing(self.board.follow(None, after)) as items:
             async for kind, content in items:
                 if kind == "event":
                     self._events.append(slimmed(content))
-                    if content["seq"] >= latest:
-                        self._stale.set()
+                    self._reached = content["seq"]
+                    self._stale.set()
 
-    async def _compose_until_wider(self) -> None:
+    async def _compose_until_wider(self, held: int, latest: int) -> None:
         """The whole picture moves with every event, so it is composed at a pace of its own."""
-        while True:
-            await self._stale.wait()
-            await asyncio.sleep(SETTLE_S)
+        while self._window <= held:
             self._stale.clear()
-            if self._window > self._held:
-                return
-            if self._events or not self.board.sessions:
+            await asyncio.sleep(SETTLE_S)
+            is_catching_up = self._stale.is_set() and self._reached < latest
+            if not is_catching_up and (self._events or not latest):
+                self._stale.clear()
                 self._compose()
                 self.page.redraw()
                 await asyncio.sleep(REDRAW_S)
+            await self._stale.wait()
 
     def _compose(self) -> None:
         sessions = {
@@ -155,6 +151,10 @@ class TimelineView(View):
             for window in WINDOWS_EVENTS
         ]
         facts = h("p.facts", "Who did what, and when. Quiet stretches are shortened.")
-        tools = h("div.choices", len(folders) > 1 and places, h("div.segments", windows))
+        tools = h(
+            "div.choices",
+            len(folders) > 1 and places,
+            h("div.segments", h("span", "Events"), windows),
+        )
         head = h("header.page-head", h("div", h("h1", "Timeline"), facts), tools)
         return h("div.view.scroller", h("div.sheet.broad", head, self._content))
