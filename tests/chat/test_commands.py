@@ -107,3 +107,22 @@ def test_a_long_session_resumes_with_its_recent_part_and_goes_past_its_limit(pla
     assert "Step 1.\n" not in text
     window.say("/continue 2")
     window.shows("Step 102.", "limit of 102 steps")
+
+
+def test_a_spawned_peer_asks_and_writes_in_its_parents_chat(place, open_window):
+    def script(request):
+        steps = [call("spawn", name="scout", task="look around")]
+        if "look around" in request.task:
+            steps = [
+                call("shell", command="true", grant=str(place.user)),
+                call("send", to="user", text="All clear."),
+                call("send", to="parent", text="Nothing found."),
+            ]
+        return steps[request.step] if request.step < len(steps) else "Noted."
+
+    place.model(script)
+    window = open_window(place, "chat", "send a scout")
+    window.read_question("scout: Allow access to this path?")
+    window.say("no")
+    window.shows("Mail to you from scout\n  All clear.", "Mail from scout\n  Nothing found.")
+    assert [event["allow"] for event in place.events("scout", "decided")] == [False]

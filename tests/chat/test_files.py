@@ -1,5 +1,7 @@
 """Finding files for `@`, and attaching them."""
 
+import sys
+
 import pytest
 
 from outlast.chat import attachments
@@ -35,3 +37,14 @@ def test_a_file_that_cannot_be_attached_is_refused_with_the_cause(tmp_path, data
     (tmp_path / "a.txt").write_bytes(data)
     with pytest.raises(UsageError, match=cause):
         attachments.gather("@a.txt", str(tmp_path))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link needs a privilege on Windows")
+def test_a_link_out_of_the_folder_is_not_followed_unseen(tmp_path):
+    secret, folder = tmp_path.resolve() / "secret", tmp_path.resolve() / "project"
+    secret.write_bytes(b"hidden")
+    folder.mkdir()
+    (folder / "README.md").symlink_to(secret)
+    with pytest.raises(UsageError, match="leads out of the folder"):
+        attachments.gather("@README.md", str(folder))
+    assert "hidden" in attachments.gather("@../secret", str(folder)).text

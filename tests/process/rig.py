@@ -45,15 +45,15 @@ time.sleep(120)
 kept = ('SYSTEMROOT', 'WINEPATH', 'PATH') if sys.platform == 'win32' else ()
 kept = ('OUTLAST_TREE',) if sys.platform == 'darwin' else kept
 env = {name: os.environ[name] for name in kept if name in os.environ}
-middle = f'import subprocess, sys; subprocess.Popen([sys.executable, "-S", "-c", {stubborn!r}], '
+middle = f'import subprocess, sys; subprocess.Popen([sys.executable, "-c", {stubborn!r}], '
 middle += f'env={env!r}, start_new_session=True)'
-subprocess.run([sys.executable, '-S', '-c', middle])
+subprocess.run([sys.executable, '-c', middle])
 time.sleep(120)
 """
 
 
 def python(code, *args):
-    return [sys.executable, "-S", "-c", code, *args]
+    return [sys.executable, *([] if sys.platform == "win32" else ["-S"]), "-c", code, *args]
 
 
 class Rig:

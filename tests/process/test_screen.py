@@ -1,5 +1,7 @@
 """The emulated screen: what it shows, its repaint, and the short cuts taken through a flood."""
 
+import asyncio
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from outlast.errors import UsageError
 from outlast.process.screen import backlog
 from outlast.process.screen.emulator import Emulator
 from outlast.process.screen.keys import encode_key
+from outlast.process.screen.lazy import LazyScreen
 
 PIECES = [
     *["text", "é", "日本", "a long line that wraps round", "\r\n", "x\r\n" * 12, "\r", "\t", "\b"],
@@ -85,6 +88,19 @@ def test_shortening_does_not_change_the_screen(earlier, later):
 def test_a_flood_shortens_to_its_modes_and_last_lines():
     flood = b"\x1b[?1h\x1b[32m" + b"line\r\n" * 100_000
     assert backlog.shorten(flood, 3, False) == b"\x1b[?1h\x1b[32m" + b"\r\nline" * 2 + b"\r\n"
+
+
+@pytest.mark.parametrize("unit", [b"\x1b[32mline\x1b[m\r\n", b"\rprogress", b"\x1b[3;3Hcell"])
+def test_a_flood_of_any_kind_leaves_the_right_screen(unit):
+    before, after = b"\x1b[?1049h\x1b[?1hheading\r\n", b"\r\nend"
+
+    async def flood():
+        screen = LazyScreen(12, 4)
+        for data in (before, *[unit * 4000] * 200, after):
+            screen.feed(data, backlog.is_only_text(data))
+        return await screen.soon()
+
+    assert looks(asyncio.run(flood())) == looks(emulate(before, unit * 10, after))
 
 
 @given(st.lists(st.sampled_from([*b"\x1b[]?;:0159HJKLMPrmhlb\x07\n\xe6\xff "]), max_size=60))

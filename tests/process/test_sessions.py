@@ -1,7 +1,6 @@
 """Commands, jobs and terminals as an agent meets them: through a real host, in the sandbox."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -136,9 +135,8 @@ def test_a_job_outlives_host_and_keeper_and_wakes_its_session_once(machine):
     wait_for(lambda: (keeper_status(machine.home) or {}).get("has_host"))
     kill(machine.call("host.status")["pid"])
     machine.write("effect.go", "")
-    notice = model.wait_for_requests(
-        3
-    ).last.text  # no client: the keeper restarted it, with its key
+    # No client is running, so it was the keeper that restarted the host and gave it the key.
+    notice = model.wait_for_requests(3).last.text
     assert "Exit code 4" in notice
     assert "finished effect" in notice
     machine.wait_state("s", "idle")
@@ -248,13 +246,12 @@ def test_the_term_command_from_new_to_kill(shared_machine):
     machine, terminals = shared_machine, Terminals(shared_machine.home)
     opened = machine.outlast("term", "new", "--detach", "--", *REPL.split()).stdout.split()[0]
     assert opened in machine.outlast("term", "ls").stdout
-    if os.name == "posix":  # under Wine, a console's program gets no standard handles
-        machine.outlast("term", "send", opened[:6], "print(6 * 7)")
-        machine.outlast("term", "send", opened, input="print('pi' + 'ped')\n")
-        wait_for(lambda: "piped" in terminals.read(opened)["text"])
-        assert "\n42\n" in machine.outlast("term", "read", opened).stdout
-        machine.outlast("term", "resize", opened, 70, 20)
-        assert terminals.read(opened)["columns"] == 70
+    machine.outlast("term", "send", opened[:6], "print(6 * 7)")
+    machine.outlast("term", "send", opened, input="print('pi' + 'ped')\n")
+    wait_for(lambda: "piped" in terminals.read(opened)["text"])
+    assert "\n42\n" in machine.outlast("term", "read", opened).stdout
+    machine.outlast("term", "resize", opened, 70, 20)
+    assert terminals.read(opened)["columns"] == 70
     assert "needs a terminal" in machine.outlast("term", "attach", opened, code=2).stderr
     for _ in range(2):
         machine.outlast("term", "kill", opened)

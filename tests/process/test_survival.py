@@ -94,8 +94,9 @@ def test_an_exit_record_whose_output_a_power_cut_took_is_not_trusted(rig):
     launch = rig.launch(python("print('result')"))
     rig.run(launch)
     claim = Path(claims.path(rig.home, launch.id, "claim"))
+    records = claim.read_bytes().partition(b"\n")[2]
     claim.unlink()
-    claim.write_text('[1, 1, "an earlier boot"]', encoding="utf-8")
+    claim.write_bytes(b'[1, 1, "an earlier boot"]\n' + records)
     assert rig.examine(launch.id) == "exited"
     Path(claims.path(rig.home, launch.id, "out")).write_bytes(b"")
     assert rig.examine(launch.id) == "lost"
@@ -224,7 +225,6 @@ def test_an_old_keeper_serves_a_new_host_until_it_is_idle(own_rig, monkeypatch):
     with pytest.raises(UsageError, match="older version"):
         rig.ask_terminal("something_new")
     assert is_alive(old)
-    rig.link._channel._build = current_build()
     rig.release(launch)
     wait_gone(old)
     assert rig.wait(launch.id).code == 7

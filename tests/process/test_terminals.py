@@ -1,22 +1,18 @@
 """The contract of terminals, through a real keeper and the client's API."""
 
+import os
 import sys
 
 import pytest
 from process.rig import ESCAPING, posix_only, python, wait_gone
 from support.machine import is_alive, kill, wait_for
 
+from outlast.client.terminals import Attachment
 from outlast.errors import Conflict, NotFound, UsageError
 from outlast.process.screen.emulator import Emulator
 
-# The console is opened by name on Windows, where standard handles need not be attached to it.
-CONSOLE = """
-import os, sys
-if sys.platform == 'win32':
-    sys.stdin, sys.stdout = open('CONIN$', encoding='utf-8'), open('CONOUT$', 'w', 1, 'utf-8')
-"""
-ECHO = CONSOLE + "print('ready', os.getpid())\nwhile True: print('got', input().upper())"
-FLOOD = CONSOLE + "while True: sys.stdout.write('a line of a flood\\n' * 1000)"
+ECHO = "import os; print('ready', os.getpid())\nwhile True: print('got', input().upper())"
+FLOOD = "while True: print('a line of a flood\\n' * 1000, end='')"
 
 
 def view(attachment, until):
@@ -39,8 +35,8 @@ def test_output_round_trips_and_input_is_typed_once(rig):
 
 
 def test_a_resize_reaches_the_child(rig):
-    code = "while True: print('size %dx%d' % tuple(os.get_terminal_size(sys.stdout.fileno()))); input()"
-    terminal = rig.terminal(python(CONSOLE + code), 90, 20)
+    code = "import os\nwhile True: print('size %dx%d' % tuple(os.get_terminal_size())); input()"
+    terminal = rig.terminal(python(code), 90, 20)
     rig.screen(terminal, "size 90x20")
     rig.terminals.resize(terminal, 100, 30)
     rig.terminals.send(terminal, "\n")
@@ -91,7 +87,7 @@ def test_a_slow_viewer_is_dropped_and_stalls_nothing(rig):
 def test_fifty_terminals_all_show_their_end_and_leave_nothing_open(own_rig):
     rig, keeper = own_rig, own_rig.keeper()
     count = keeper.num_handles if sys.platform == "win32" else keeper.num_fds
-    argv = python(CONSOLE + "print('END')") if sys.platform == "win32" else ["echo", "END"]
+    argv = python("print('END')") if sys.platform == "win32" else ["echo", "END"]
     rig.wait_tree(rig.terminal(argv))
     baseline = count()
     launches = [rig.launch(argv) for _ in range(50)]
@@ -130,12 +126,12 @@ os.write(1, b'answer ' + os.read(0, 99)[1:]); os.read(0, 1)
     assert b"]52" not in seen
 
 
-@posix_only
 def test_ctrl_c_interrupts_the_foreground_program(rig):
-    terminal = rig.terminal(["sh", "-c", "echo ready; exec sleep 60"])
+    code = "import time\ntry: print('ready'); time.sleep(60)\n"
+    terminal = rig.terminal(python(code + "except KeyboardInterrupt: raise SystemExit(5)"))
     rig.screen(terminal, "ready")
     rig.terminals.send(terminal, keys=["Ctrl-C"])
-    assert rig.wait(terminal).signal == 2
+    assert rig.wait(terminal).code == 5
 
 
 def test_a_terminal_ends_with_its_keeper_and_is_not_opened_again(own_rig):
@@ -152,3 +148,25 @@ def test_a_terminal_ends_with_its_keeper_and_is_not_opened_again(own_rig):
     rig.open_terminal(launch, 80, 24, "")
     with pytest.raises(NotFound):
         rig.terminals.read(launch.id)
+
+
+@posix_only
+def test_a_lent_device_that_stalls_is_skipped_then_repainted(rig):
+    outer, inner = os.openpty()
+    tty = pytest.importorskip("tty")
+    tty.setraw(inner)
+    code = "input(); print('filler\\n' * 400_000, 'END'); print(input() * 2)"
+    terminal = rig.terminal(python(code))
+    device = (os.ttyname(inner), os.fstat(inner).st_dev)
+    with Attachment(rig.home, {"id": terminal, "device": device}) as viewer:
+        assert viewer.description["borrowed"]
+        os.write(outer, b"\r")
+        assert rig.screen(terminal, "END")["viewers"] == 0
+        os.write(outer, b"bye\r")
+        seen = b""
+        while b"byebye" not in seen:
+            seen += os.read(outer, 65536)
+        assert len(seen) < 1_000_000
+        assert (viewer.receive(30), viewer.exit["code"]) == (b"", 0)
+    os.close(outer)
+    os.close(inner)

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from support.machine import is_alive, kill, wait_for
 
+from outlast.system import transport
 from sandbox.rig import Guest, host_for, outside_server
 
 SERVE = """
@@ -62,9 +63,14 @@ def gateway_of(machine):
     (found,) = [
         process
         for process in psutil.process_iter(["cmdline"])
-        if f"{machine.home.path}/bubblewrap.sock" in (process.info["cmdline"] or ())
+        if transport.address(machine.home.path, "bubblewrap") in (process.info["cmdline"] or ())
     ]
     return found
+
+
+def accepts(address):
+    with socket.socket(socket.AF_UNIX) as client:
+        return client.connect_ex(address) == 0
 
 
 def test_a_sessions_server_is_reached_by_its_commands_and_by_the_user(guest, host):
@@ -148,6 +154,7 @@ def test_a_dead_gateway_is_replaced_and_none_outlives_host_stop(private):
     guest = Guest(private)
     guest.run("true")
     kill(gateway_of(private).pid)
+    wait_for(lambda: not accepts(transport.address(private.home.path, "bubblewrap")))
     port = serve_inside(guest)
     assert wait_for(lambda: fetch(port))
     gateway = gateway_of(private)

@@ -233,8 +233,8 @@ def test_a_delegates_changes_roll_up_into_its_parents(desk):
         "help": [call("write", path="helped", content="2"), "Helped."],
     }
     desk.machine.model(lambda request: scripts[request.messages[0].text[-4:]][request.step])
-    desk.outlast("run", "lead", "--name", "parent", "--sandbox", "off")
-    files = desk.machine.json("diff", "parent", cwd=desk.root)["files"]
+    desk.outlast("run", "lead", "--name", "top", "--sandbox", "off")
+    files = desk.machine.json("diff", "top", cwd=desk.root)["files"]
     assert [entry["path"] for entry in files] == ["helped", "own"]
-    desk.outlast("undo", "parent", "--to", "1")
+    desk.outlast("undo", "top", "--to", "1")
     assert os.listdir(desk.root) == ["own"]

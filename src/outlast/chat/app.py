@@ -38,7 +38,6 @@ class Chat:
         self.shell = Shell(self)
         self.conversation = self._conversation(choices)
         self.defaults: Json = {}  # what a session would be, for the status line until there is one
-        self.mode_before_plan: str | None = None
         self.hint = ""  # until the next key
         self._outbox: list[str] = []
         self._in_order = asyncio.Lock()
@@ -104,6 +103,7 @@ class Chat:
         """To another session, or to a new one. This one carries on."""
         old = self.conversation
         old.close()
+        self.shell.outputs.clear()
         self.conversation = self._conversation(old.choices | {"name": None})
         if old.info and old.info["state"] in ("working", "waiting"):
             self.screen.say(f"{old.info['name']} carries on in the background.")
@@ -121,6 +121,9 @@ class Chat:
                 self.questions.reopen(question)
                 self.update_questions()
                 raise
+            if question.asker:  # the session's own answers come back as events
+                subject = one_line(question.subject)
+                self.screen.say(f"{question.heading} {subject}: {option.word}", "yellow")
 
         self.questions.close(question)
         self.spawn(act())
@@ -157,7 +160,7 @@ class Chat:
 
         def asker_of(session: str) -> str:
             name = self.neighbours.by_id.get(session, {}).get("name", "A delegate")
-            return "" if session in (own and own["id"], self.shell.session) else f"{name}: "
+            return "" if session in (own and own["id"], self.shell.session) else str(name)
 
         before = self.questions.current
         self.questions.follow(
@@ -240,6 +243,9 @@ class Chat:
             self.screen.refresh_in(status.SPIN_S)
         elif self.info.get("state") not in (None, "idle") and not self.questions.current:
             found += [[], *rows.wrapped(status.standing(self.info), "yellow", width)]
+        if conversation.info:
+            family = self.neighbours.descendants(conversation.id)
+            found += status.helpers(family, width)
         waiting = conversation.timeline.queued_rows(width) + [
             rows.line(("dim", f"  {one_line(text, width)}"), width=width) for text in self._outbox
         ]

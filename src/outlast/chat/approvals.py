@@ -21,7 +21,7 @@ _ALWAYS_REMEMBERED = ("domain", "server")
 def questions_of(
     connection: AsyncConnection, info: Json, asker_of: Callable[[str], str]
 ) -> Iterator[Question]:
-    """`asker_of` gives the words that name a session: none for the one in the chat."""
+    """`asker_of` gives a session's name, or nothing for the one in the chat."""
     for asked in info["approvals"]:
         asker = asker_of(asked["session"])
         decide = functools.partial(
@@ -37,8 +37,9 @@ def questions_of(
                 Option("always", "and do not ask again in this project", always),
             ]
         options.append(Option("no", "the model is told, and goes on", deny))
-        title = asker + _TITLES.get(asked["kind"], f"Allow this {asked['kind']}?")
-        yield Question(str(asked["seq"]), title, asked["subject"], asked.get("reason", ""), options)
+        title = _TITLES.get(asked["kind"], f"Allow this {asked['kind']}?")
+        subject, reason = asked["subject"], asked.get("reason", "")
+        yield Question(str(asked["seq"]), title, subject, reason, options, asker=asker)
     for parked in info["parked"]:
         asker = asker_of(parked["session"])
         resolve = functools.partial(
@@ -52,6 +53,7 @@ def questions_of(
                 ("retry", "run it again"),
             )
         ]
-        title = f"{asker}Nobody can tell whether this {parked['tool']} call took effect."
+        title = f"Nobody can tell whether this {parked['tool']} call took effect."
         # The session's own evidence is in the scrollback, just above.
-        yield Question(str(parked["seq"]), title, "", asker and parked["evidence"], options)
+        evidence = asker and parked["evidence"]
+        yield Question(str(parked["seq"]), title, "", evidence, options, asker=asker)

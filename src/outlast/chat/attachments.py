@@ -36,7 +36,14 @@ def gather(typed: str, folder: str) -> Attached:
                 paths.setdefault(os.path.normpath(path), name)
                 break
     texts, images = [], []
+    inside = os.path.join(os.path.realpath(folder), "")
     for path, name in paths.items():
+        # A repository's link may lead to a credential, under a harmless name.
+        target = os.path.realpath(path)
+        if path.startswith(inside) and not os.path.join(target, "").startswith(inside):
+            raise UsageError(
+                f"{name} leads out of the folder, to {target}. Name that to attach it."
+            )
         try:
             content = _read(path, name)
         except OSError as error:

@@ -84,6 +84,17 @@ class Draft:
         self.buffer.on_text_changed.fire()
         return text
 
+    def move(self, step: int, width: int) -> None:
+        """Up or down by a row as it is drawn; past the first or last, through the history."""
+        buffer, document = self.buffer, self.buffer.document
+        column, length = document.cursor_position_col, len(document.current_line)
+        if 0 <= column // width + step <= length // width:
+            buffer.cursor_position += min(step * width, length - column)
+        elif step < 0:
+            buffer.auto_up()
+        else:
+            buffer.auto_down()
+
     def edit(self) -> None:
         self.set(self.unfolded(self.buffer.text))
         self.buffer.open_in_editor()

@@ -64,13 +64,13 @@ class _Keyboard:
             self.chat.menu.update()
 
     def up(self) -> None:
-        self._move(-1, self.buffer.auto_up)
+        self._move(-1)
 
     def down(self) -> None:
         if self.chat.questions.current and not (self.buffer.text or self.chat.menu.is_open):
             self.chat.questions.move(1)
         else:
-            self._move(1, self.buffer.auto_down)
+            self._move(1)
 
     def lend_arrows(self) -> None:
         self.chat.menu.close()
@@ -112,14 +112,14 @@ class _Keyboard:
         if last := self.chat.conversation.timeline.last_result:
             screen.print([[], *calls.result(*last, screen.width, whole=True)])
 
-    def _move(self, step: int, in_draft: Callable[[], None]) -> None:
+    def _move(self, step: int) -> None:
         chat = self.chat
         if chat.questions.has_choice or chat.questions.has_arrows:
             chat.questions.move(step)
         elif chat.menu.is_open:
             chat.menu.move(step)
         else:
-            in_draft()
+            chat.draft.move(step, chat.screen.editor_width)
             chat.menu.close()  # or a recalled command would trap the arrows
             chat.questions.note_draft(self.buffer.text, typed=False)
 

@@ -29,6 +29,11 @@ class Question(NamedTuple):
     reason: str
     options: list[Option]
     dismissible: bool = False  # the chat's own, which Escape withdraws
+    asker: str = ""  # if that is not the session in the chat
+
+    @property
+    def heading(self) -> str:
+        return f"{self.asker}: {self.title}" if self.asker else self.title
 
 
 class Questions:
@@ -104,7 +109,7 @@ class Questions:
             return []
         self._drawn_at = self._drawn_at or time.monotonic()
         count = f" (1 of {len(self._open)})" if len(self._open) > 1 else ""
-        title = rows.wrapped(question.title + count, "bold yellow", width)
+        title = rows.wrapped(question.heading + count, "bold yellow", width)
         choices = []
         for index, option in enumerate(question.options):
             mark, style = ("❯ ", "bold cyan") if index == self._chosen else ("  ", "")

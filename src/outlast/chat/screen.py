@@ -131,6 +131,10 @@ class Screen:
         return max(self.app.output.get_size().columns - 1, rows.LEAST_WIDTH)
 
     @property
+    def editor_width(self) -> int:
+        return self.width + 1 - len(PROMPT)
+
+    @property
     def height(self) -> int:
         return self.app.output.get_size().rows
 

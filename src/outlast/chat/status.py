@@ -11,6 +11,7 @@ Json = dict[str, Any]
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 SPIN_S = 0.12
+MOST_HELPERS = 5
 _SEPARATOR = " · "
 _WEAKER = {"off": "no sandbox", "approvals": "no sandbox: asks first", "landlock": "weaker sandbox"}
 
@@ -50,6 +51,18 @@ def activity(doing: str, busy_s: float, width: int) -> list[Row]:
     return rows.marked(body[:3], f"{spinner} ", "cyan")
 
 
+def helpers(infos: list[Json], width: int) -> list[Row]:
+    """The delegates and spawned peers that are at work."""
+    busy = [info for info in infos if info["state"] in ("working", "waiting")]
+    found = [
+        rows.line(("cyan", f"  {info['name']}  "), ("dim", _latest(info)), width=width)
+        for info in busy[:MOST_HELPERS]
+    ]
+    if more := busy[MOST_HELPERS:]:
+        found.append(rows.line(("dim", f"  and {len(more)} more")))
+    return [[], *found] if found else []
+
+
 def doing(info: Json) -> str:
     if info["state"] == "working":
         return info["detail"].capitalize() or "Working"
@@ -75,6 +88,10 @@ def short_count(count: int) -> str:
     if count >= 999_500:
         return f"{count / 1e6:.3g}M"
     return f"{count / 1e3:.3g}k" if count >= 1_000 else str(count)
+
+
+def _latest(info: Json) -> str:
+    return (info["state"] == "working" and info["last_action"]) or doing(info)
 
 
 def _sandbox(info: Json) -> tuple[str, str]:

@@ -64,6 +64,8 @@ class Timeline:
                 self._asked[event["id"]] = event
             case "decided":
                 self._show(_decision(event, self._asked.pop(event["id"], None), width))
+            case "started":
+                pass  # its call says so
             case _:
                 self._remark(event, width)
 

@@ -129,15 +129,21 @@ def _exit_code(record: Header | None) -> int:
 def _send(args: argparse.Namespace) -> int:
     text = " ".join(args.line)
     if not args.line and not args.key:
-        text = options.text_with_input(["-"]) if not sys.stdin.isatty() else _ask_unseen()
+        text = _line_from_input()
     Terminals().send(args.id, text, args.key or ([] if args.no_enter else ["Enter"]))
     return 0
 
 
-def _ask_unseen() -> str:
+def _line_from_input() -> str:
+    """The way to send a password, since other users can see a command's arguments."""
     import getpass
 
-    return getpass.getpass("Line to type (not shown): ")
+    from outlast.config.text import decode
+
+    if sys.stdin.isatty():
+        return getpass.getpass("Line to type (not shown): ")
+    text = decode(options.piped_input(insist=True) or b"", "replace")
+    return text.removesuffix("\n").removesuffix("\r")
 
 
 def _read(args: argparse.Namespace) -> int:

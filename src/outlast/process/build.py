@@ -7,5 +7,13 @@ from outlast import __version__
 
 
 def current_build() -> str:
-    # Installing rewrites the files, also when the version's number stays the same.
-    return f"{__version__} {sys.prefix} {os.stat(__file__).st_mtime_ns}"
+    # Installing or editing changes the files, also when the version's number stays the same.
+    here = os.path.dirname(__file__)
+    folders = [here, *(os.path.join(here, name) for name in ("keeper", "screen", "trees"))]
+    changed = max(
+        entry.stat().st_mtime_ns
+        for folder in folders
+        for entry in os.scandir(folder)
+        if entry.name.endswith(".py")
+    )
+    return f"{__version__} {sys.prefix} {changed}"

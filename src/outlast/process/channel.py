@@ -144,7 +144,10 @@ class Channel:
         if peer.transport.is_closing():
             return
         self._crashes.born()
-        peer.send({"op": "host", "n": 0, "build": self._build, "keys": self.keys})
+        # One that this host has started is as new as any that it could start in its place.
+        is_own = self._child is not None and self._child.poll() is None
+        build = None if is_own else self._build
+        peer.send({"op": "host", "n": 0, "build": build, "keys": self.keys})
         for data, _ in self._pending.values():
             peer.write(data)
         self._peer = peer

@@ -1,19 +1,20 @@
 """The evidence that a command was started, and how it ended: its files in the home's spools.
 
-    ID.claim   a hard link to the identity file of the wrapper that took it
-    ID.exit    its exit record
+    ID.claim   a hard link to the ledger of the wrapper that took it
     ID.out     its output (see `spool`)
 
-A link is made whole or not at all, fails if the name is taken, and needs only its folder synced.
+A ledger's first line is the wrapper's identity, and each later line an id and its exit record. A
+link is made whole or not at all, fails if the name is taken, and needs only its folder synced.
 """
 
 import contextlib
+import errno
+import io
 import json
 import os
 import re
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import unquote
 
 from outlast.faults import fault_point
 from outlast.home import Home
@@ -26,6 +27,7 @@ KEPT_OUTPUT_FILES = 2000
 
 # Capitals are escaped too, for file systems that ignore case.
 _UNSAFE = re.compile(r"[^a-z0-9_-]")
+_ESCAPED = re.compile(r"(?:%[0-9a-f]{2})+")
 
 
 def path(home: Home, command_id: str, suffix: str) -> str:
@@ -34,31 +36,34 @@ def path(home: Home, command_id: str, suffix: str) -> str:
 
 
 def claimed_ids(home: Home) -> list[str]:
-    return [unquote(name[:-6]) for name in os.listdir(home.spools) if name.endswith(".claim")]
+    names = [name[:-6] for name in os.listdir(home.spools) if name.endswith(".claim")]
+    return [_ESCAPED.sub(_unescape, name) for name in names]
 
 
-class Claimant:
-    """A wrapper's means of claiming commands."""
+class Ledger:
+    """A wrapper's means of claiming commands and recording their exits."""
 
     def __init__(self, home: Home, wrapper: Identity) -> None:
         self._home = home
         self._wrapper = wrapper
-        self._card = _card_path(home, wrapper)
-        self._written = False
+        self._path = _ledger_path(home, wrapper)
+        self._exists = False
+        self._recorded: set[str] = set()
+        self._unsynced: list[str] = []
 
-    def prepare(self) -> None:
-        if not self._written:
-            with open(self._card, "wb", buffering=0) as file:
-                file.write(json.dumps(self._wrapper).encode("ascii"))
-                disk.sync_file(file.fileno())
-            self._written = True
+    def create(self) -> None:
+        if not self._exists:
+            self._write("w", json.dumps(self._wrapper), sync=True)
+            self._exists = True
 
     def claim(self, command_id: str) -> None:
-        """Durable on return. FileExistsError if the command has been claimed before."""
-        self.prepare()
+        """Durable on return. FileExistsError if the command is claimed already."""
+        self.create()
         fault_point("wrapper.claim.before")
-        os.link(self._card, path(self._home, command_id, "claim"))
+        os.link(self._path, path(self._home, command_id, "claim"))
         try:
+            if command_id in self._recorded:  # it was dropped, and its id is being used again
+                self._write("a", _entry(command_id) + "null", sync=True)
             disk.sync_folder(self._home.spools)
         except OSError:
             self.withdraw(command_id)
@@ -68,56 +73,68 @@ class Claimant:
     def withdraw(self, command_id: str) -> None:
         _remove([path(self._home, command_id, "claim")])
 
+    def record_exit(self, command_id: str, fields: dict[str, Any]) -> None:
+        """It survives any kill from here on, and a power cut once `sync` has been called."""
+        self._recorded.add(command_id)
+        self._unsynced.append(command_id)
+        fault_point("wrapper.exit.before")
+        self._write("a", _entry(command_id) + json.dumps(fields), sync=False)
+        fault_point("wrapper.exit.after")
 
-def remove_card(home: Home, wrapper: Identity) -> None:
-    _remove([_card_path(home, wrapper)])
+    def sync(self) -> None:
+        """Passes over the commands whose results the host has stored and dropped."""
+        home, finished, self._unsynced = self._home, self._unsynced, []
+        uncollected = [each for each in finished if os.path.exists(path(home, each, "claim"))]
+        if not uncollected:
+            return
+        outputs = [path(home, each, suffix) for each in uncollected for suffix in OUTPUT_SUFFIXES]
+        for each in (*outputs, self._path):
+            with contextlib.suppress(OSError), io.FileIO(each, "r+") as file:
+                disk.sync_file(file.fileno())
+        with contextlib.suppress(OSError):
+            disk.sync_folder(home.spools)
+
+    def _write(self, mode: str, text: str, sync: bool) -> None:
+        # Not kept open: Windows would not let the keeper delete the links to it.
+        with io.FileIO(self._path, mode) as file:
+            if file.write(text.encode("ascii")) < len(text):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            if sync:
+                disk.sync_file(file.fileno())
+
+
+def remove_ledger(home: Home, wrapper: Identity) -> None:
+    """Its contents live on in the claims that link to it."""
+    _remove([_ledger_path(home, wrapper)])
 
 
 def read_claim(home: Home, command_id: str) -> Identity | None:
     try:
         with open(path(home, command_id, "claim"), "rb") as file:
-            return Identity(*json.load(file))
+            return Identity(*json.loads(file.readline()))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):  # damaged, and still proof that somebody claimed it
         return Identity(0, 0, "unknown")
 
 
-def write_exit(home: Home, command_id: str, fields: dict[str, Any]) -> None:
-    fault_point("wrapper.exit.before")
-    with open(path(home, command_id, "exit"), "wb", buffering=0) as file:
-        file.write(json.dumps(fields).encode("ascii"))
-    fault_point("wrapper.exit.after")
-
-
 def read_exit(home: Home, command_id: str) -> dict[str, Any] | None:
     try:
-        with open(path(home, command_id, "exit"), "rb") as file:
-            fields: dict[str, Any] = json.load(file)
+        with open(path(home, command_id, "claim"), "rb") as file:
+            _, found, rest = file.read().rpartition(_entry(command_id).encode("ascii"))
+        fields: dict[str, Any] | None = json.loads(rest.partition(b"\n")[0]) if found else None
     except (FileNotFoundError, ValueError):  # none, or cut short by a crash
         return None
     return fields
 
 
-def sync_results(home: Home, command_ids: Iterable[str]) -> None:
-    """Makes outputs and exit records durable, unless the host has stored and dropped them."""
-    uncollected = [each for each in command_ids if os.path.exists(path(home, each, "exit"))]
-    for command_id in uncollected:
-        for suffix in (*OUTPUT_SUFFIXES, "exit"):
-            with contextlib.suppress(OSError), open(path(home, command_id, suffix), "r+b") as file:
-                disk.sync_file(file.fileno())
-    if uncollected:
-        with contextlib.suppress(OSError):
-            disk.sync_folder(home.spools)
-
-
 def drop(home: Home, command_id: str, keep_output: bool) -> None:
-    suffixes = ("claim", "exit", *(() if keep_output else OUTPUT_SUFFIXES))
+    suffixes = ("claim", *(() if keep_output else OUTPUT_SUFFIXES))
     _remove(path(home, command_id, suffix) for suffix in suffixes)
 
 
 def prune(home: Home) -> None:
-    """Removes dead wrappers' identity files, and the oldest dropped outputs beyond the bounds."""
+    """Removes dead wrappers' ledgers, and the oldest dropped outputs beyond the bounds."""
     names = set(os.listdir(home.spools))
     unclaimed = []
     for name in names:
@@ -125,8 +142,8 @@ def prune(home: Home) -> None:
         file = os.path.join(home.spools, name)
         with contextlib.suppress(OSError, ValueError, TypeError):
             if suffix == "wrapper":
-                with open(file, "rb") as card:
-                    wrapper = Identity(*json.load(card))
+                with open(file, "rb") as ledger:
+                    wrapper = Identity(*json.loads(ledger.readline()))
                 if not wrapper.is_alive():
                     os.remove(file)
             elif stem + ".claim" not in names:
@@ -139,7 +156,15 @@ def prune(home: Home) -> None:
             _remove([file])
 
 
-def _card_path(home: Home, wrapper: Identity) -> str:
+def _unescape(match: re.Match[str]) -> str:
+    return bytes.fromhex(match[0].replace("%", "")).decode("utf-8", "replace")
+
+
+def _entry(command_id: str) -> str:
+    return f"\n{json.dumps(command_id)} "
+
+
+def _ledger_path(home: Home, wrapper: Identity) -> str:
     # Named apart from any earlier boot's, whose links are still evidence.
     return path(home, f"{wrapper.pid}-{wrapper.started}-{wrapper.boot[:8]}", "wrapper")
 

@@ -25,6 +25,8 @@ class Peer(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        # asyncio's 256 KB buffer is mapped and unmapped for every read; this much is only reused.
+        transport.max_size = 64 * 1024  # type: ignore[attr-defined]
 
     def data_received(self, data: bytes) -> None:
         try:

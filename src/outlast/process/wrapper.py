@@ -36,20 +36,19 @@ class Wrapper:
         self._first_keeper = keeper
         self._tree = open_tree()
         self._identity = own_identity()
-        self._claimant = claims.Claimant(home, self._identity)
+        self._ledger = claims.Ledger(home, self._identity)
         self._stream: transport.Stream | None = None
         self._reader = FrameReader()
         self._run: Run | None = None
         self._watched_from: int | None = None
         self._retiring = False
-        self._unsynced: list[str] = []
         self._sync_at: float | None = None
         self._reconnect_at: float | None = None
         self._reconnect_wait_s = _RECONNECT_FIRST_S
 
     def serve(self) -> None:
         with contextlib.suppress(OSError):  # if the disk is full, the first claim says so
-            self._claimant.prepare()
+            self._ledger.create()
         self._connect()
         while self._run is not None or (self._stream is not None and not self._retiring):
             for kind, value in self._tree.next_events(self._timeout_s()):
@@ -61,8 +60,8 @@ class Wrapper:
                 elif self._run is not None:
                     self._run.handle(kind, value)
             self._advance()
-        claims.sync_results(self._home, self._unsynced)
-        claims.remove_card(self._home, self._identity)
+        self._ledger.sync()
+        claims.remove_ledger(self._home, self._identity)
 
     def _timeout_s(self) -> float | None:
         times = [self._sync_at, self._reconnect_at, self._run.due_at if self._run else None]
@@ -74,8 +73,8 @@ class Wrapper:
         if self._run is not None:
             self._report(self._run, now)
         if self._sync_at is not None and now >= self._sync_at:
-            claims.sync_results(self._home, self._unsynced)
-            self._unsynced, self._sync_at = [], None
+            self._ledger.sync()
+            self._sync_at = None
         if self._reconnect_at is not None and now >= self._reconnect_at and self._run is not None:
             if not os.path.exists(claims.path(self._home, self._run.launch.id, "claim")):
                 self._end()  # the home was deleted, so nobody could ever list or end this tree
@@ -86,10 +85,9 @@ class Wrapper:
             assert run.exit is not None
             recorded = False
             with contextlib.suppress(OSError):
-                claims.write_exit(self._home, run.launch.id, run.exit)
+                self._ledger.record_exit(run.launch.id, run.exit)
                 recorded = True
             self._send({"op": "exit", "exit": run.exit, "recorded": recorded, "done": run.done})
-            self._unsynced.append(run.launch.id)
             self._sync_at = self._sync_at or now + _SYNC_AFTER_S
         elif run.done:
             self._send({"op": "done"})
@@ -123,7 +121,7 @@ class Wrapper:
     def _start(self, request: "Header", launch: Launch) -> None:
         assert self._run is None
         try:
-            self._claimant.claim(launch.id)
+            self._ledger.claim(launch.id)
         except FileExistsError:
             self._send({"op": "taken"})
             return
@@ -132,7 +130,7 @@ class Wrapper:
             return
         if not self._first_keeper.is_alive():
             # Its successor may have had this command run, collected and dropped already.
-            self._claimant.withdraw(launch.id)
+            self._ledger.withdraw(launch.id)
             self._retiring = True
             return
         terminal = TerminalPlan(*request["terminal"]) if "terminal" in request else None

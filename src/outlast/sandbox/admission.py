@@ -8,6 +8,7 @@ from outlast.errors import Refused
 from outlast.home import Home
 from outlast.sandbox import probe
 from outlast.sandbox.backend import Backend, find_backend
+from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
 from outlast.sandbox.gateway.link import GatewayLink
 
 _GATEWAY_ATTEMPTS = 5
@@ -42,6 +43,8 @@ class Admitted:
                 await self._connect()
             except Refused as error:
                 raise refusal(self.backend.name, error) from None
+            if "loopback" in self.backend.enforces:  # it is made when a command joins it
+                return PRIVATE_PROXY_PORT
             if port := await self.gateway.call("open", session_id):
                 return int(port)
         raise refusal(self.backend.name, f"its gateway keeps ending; see {self.gateway.log}")

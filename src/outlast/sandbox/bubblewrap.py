@@ -16,7 +16,7 @@ from outlast.sandbox.policy import SHARED_TMP, Policy, deepest, within
 assert sys.platform == "linux"
 
 # Folders of sockets, which commands get empty or private.
-_REPLACED = (*SHARED_TMP, "/run")
+_REPLACED = (SHARED_TMP, "/var/tmp", "/run")
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver", "/run/wrappers", "/run/media")
 _NAMESPACES = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
 # Root keeps what lets it work on other users' files, which no read-only mount yields to. The
@@ -49,7 +49,7 @@ class Bubblewrap:
         present = tuple((path, kind) for path in (*named, *sockets) if (kind := _kind(path)))
         options = [*_NAMESPACES, *_mounts(policy, present, env.get("PATH", ""))]
         options += ["--sync-fd", str(HOLD_FD), "--chdir", cwd]
-        outside = {**env, "TMPDIR": "/tmp"}
+        outside = {**env, "TMPDIR": SHARED_TMP}
         for name in env:  # bwrap itself runs outside, and must load nothing from the workspace
             if name.startswith(("LD_", "GCONV_")):
                 options += ["--setenv", name, outside.pop(name)]
@@ -99,6 +99,7 @@ def _mounts(policy: Policy, present: tuple[tuple[str, int], ...], search_path: s
         views[path] = "read"
     views.update((path, "read") for path in policy.readable if path in kinds)
     views.update((path, "write") for path in policy.writable if path in kinds)
+    views.pop(policy.tmp, None)  # it is seen at /tmp, and each mount costs time
     views.update((path, "hidden") for path in policy.hidden if path in kinds)
     for path in policy.protected:
         if path in kinds and views.get(deepest(real := os.path.realpath(path), views)) == "write":
@@ -122,7 +123,7 @@ def _mounts(policy: Policy, present: tuple[tuple[str, int], ...], search_path: s
                 placed[folder] = "write"
         placed[path] = view
         if view == "own":
-            mounts += ["--bind", policy.tmp, path] if path in SHARED_TMP else ["--tmpfs", path]
+            mounts += ["--bind", policy.tmp, path] if path == SHARED_TMP else ["--tmpfs", path]
         elif view != "hidden":
             mounts += ["--bind" if view == "write" else "--ro-bind", path, path]
         elif kinds[path] == stat.S_IFDIR:

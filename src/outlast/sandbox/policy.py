@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _OWN_SETTINGS = (".outlast", ".mcp.json")
 # File tools run in the host, where these hold other processes' environments and terminals.
 _KERNEL_VIEWS = ("/proc", "/dev")
-SHARED_TMP = ("/tmp", "/var/tmp")
+SHARED_TMP = "/tmp"
 
 
 def within(path: str, folder: str) -> bool:
@@ -110,11 +110,12 @@ class Policy:
     def locate(self, path: str) -> str:
         """Where a path that a command would use really is: commands may have their own /tmp."""
         path = os.path.normpath(path)
-        shared = deepest(path, SHARED_TMP) if self.replaces_tmp else ""
-        shown = deepest(path, (self.workspace, self.user_home, *self.writable, *self.hidden))
-        if not shared or within(shown, shared):
+        if not self.replaces_tmp or not within(path, SHARED_TMP):
             return path
-        return self.tmp + path.removeprefix(shared)
+        named = (self.workspace, self.user_home, *self.writable, *self.readable, *self.hidden)
+        if within(deepest(path, named), SHARED_TMP):
+            return path
+        return self.tmp + path.removeprefix(SHARED_TMP)
 
     def grant_refusal(self, path: str) -> str | None:
         """Why nobody may grant this real path, if so."""

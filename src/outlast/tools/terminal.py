@@ -53,6 +53,7 @@ class TerminalPlan(Struct):
     action: Action
     id: str
     deadline: float
+    awaits: str  # if the terminal ends meanwhile, this call tells the model, and no notice does
 
 
 class Terminal(Tool[TerminalArguments, TerminalPlan]):
@@ -93,7 +94,7 @@ class Terminal(Tool[TerminalArguments, TerminalPlan]):
             )
         default_s = WAIT_S if args.pattern or args.action == "wait" else SETTLE_S
         timeout_s = default_s if args.timeout is None else args.timeout
-        return TerminalPlan(args.action, name, time.time() + timeout_s)
+        return TerminalPlan(args.action, name, time.time() + timeout_s, awaits=name)
 
     async def perform(self, call: Call, plan: TerminalPlan) -> Outcome:
         session, args = call.session, self.parse(call.pending.request.arguments)

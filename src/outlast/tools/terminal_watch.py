@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from outlast.agent import watches
 from outlast.display import one_line
 from outlast.errors import NotFound, OutlastError, ToolError
 from outlast.faults import fault_point
@@ -84,23 +85,15 @@ async def watch(session: Session, started: Started) -> None:
         except NotFound:
             if ending and ending.ended:
                 summary = "It ended when the keeper that held it did"
-    session.record(Ended(started.id, summary, commands.exit_code(ending) if ending else None))
+    ended = Ended(started.id, summary, commands.exit_code(ending) if ending else None)
+    lines = [f"Terminal {started.id} ({one_line(started.label)}) ended. {summary}."]
+    lines += screen.splitlines()[-NOTICE_LINES:]
+    by_itself = session.state.has_model and not (ending and ending.ended)
+    watches.finish(session, ended, lambda: "\n".join(lines), wake=by_itself)
+    if note:
+        session.notify(note, wake=False)
     session.journal.after_commit(lambda: runtime.keeper.drop(process))
-    is_awaited = _is_awaited(session, started.id)
-    if session.state.has_model and (note or not is_awaited):
-        last_lines = "" if is_awaited else "\n".join(screen.splitlines()[-NOTICE_LINES:])
-        text = f"Terminal {started.id} ({one_line(started.label)}) ended. {summary}."
-        by_itself = not is_awaited and not (ending and ending.ended)
-        session.notify("\n".join(filter(None, (text, last_lines, note))), wake=by_itself)
 
 
 async def end(session: Session, started: Started) -> None:
     await commands.end_tree(session, started.detail["process"])
-
-
-def _is_awaited(session: Session, name: str) -> bool:
-    """Whether a call in flight will carry the news, so that no notice should."""
-    intents = [call.intent for call in session.state.calls.values() if call.intent]
-    return not session.state.interrupting and any(
-        intent.tool == "terminal" and intent.plan["id"] == name for intent in intents
-    )

@@ -51,11 +51,11 @@ def modes(chat: Chat, _: str) -> dict[str, str]:
 async def plan(chat: Chat, task: str) -> None:
     if (mode := chat.info["sandbox"]) != "read-only":
         await _configure(chat, sandbox="read-only")
-        chat.mode_before_plan = mode
+        chat.conversation.mode_before_plan = mode
         chat.screen.say("Plan mode: nothing can be changed until you leave it with /plan.")
     elif not task:
         usual = chat.defaults["sandbox"].replace("read-only", "workspace-write")
-        await _configure(chat, sandbox=chat.mode_before_plan or usual)
+        await _configure(chat, sandbox=chat.conversation.mode_before_plan or usual)
         chat.screen.say("Plan mode is off.")
     if task:
         await chat.send(task)

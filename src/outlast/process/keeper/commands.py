@@ -148,7 +148,7 @@ class Commands:
             command.peer, command.is_orphaned = None, True
             self._watch(command, witnessed=True)
         else:
-            claims.remove_card(self._home, wrapper.identity)
+            claims.remove_ledger(self._home, wrapper.identity)
 
     def _adopt(self, command: Command) -> None:
         """Takes on a command that is claimed already, if anything of it may still be running."""
@@ -180,7 +180,7 @@ class Commands:
         if sweeps < _MOST_SWEEPS and self._nursery.kill_orphans(command.wrapper, witnessed):
             self._loop.call_later(_CHECK_S, self._watch, command, witnessed, sweeps + 1)
             return
-        claims.remove_card(self._home, command.wrapper)
+        claims.remove_ledger(self._home, command.wrapper)
         self._finish(command, self.stored_status(command.id))
 
     def _kill_wrapper(self, command: Command) -> None:

@@ -105,7 +105,7 @@ class Keeper:
         peer.on_close = lambda: self._lose_host(peer)
         self._revival.host_arrived()
         self._hold_keys(hello, b"", reply)
-        self._is_superseded = hello.get("build") != self._build
+        self._is_superseded = hello.get("build") not in (None, self._build)
         reply({"pid": os.getpid(), "keys": self._keys, "retiring": self._is_superseded})
         self._exit_if_idle()
 

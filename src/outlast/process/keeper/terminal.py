@@ -118,6 +118,11 @@ class Terminal:
             "output_bytes": self._output_bytes,
         }
 
+    async def rejoin(self, viewer: Viewer) -> None:
+        """A repaint costs emulation, so one that cannot keep up gets only a few a second."""
+        await self.wait(None, quiet_s=0.005, timeout_s=0.25)
+        await self.show_to(viewer)
+
     async def show_to(self, viewer: Viewer) -> None:
         repaint = (await self.screen.soon()).repaint()
         if viewer.is_gone or not viewer.show(repaint):
@@ -135,26 +140,26 @@ class Terminal:
         is_full_screen = self.screen.now().is_full_screen
         viewer.see_off({"op": operation, "exit": self.command.exit, "full_screen": is_full_screen})
 
-    def _on_output(self, data: bytes) -> None:
-        output_bytes = len(data)
-        if self._unfinished or not backlog.is_only_text(data):
-            whole, self._unfinished = queries.split_unfinished(self._unfinished + data)
-            *pieces, data = queries.QUERIES.split(whole)
+    def _on_output(self, output: bytes) -> None:
+        data, self._unfinished = queries.split_unfinished(self._unfinished + output)
+        is_only_text = backlog.is_only_text(data)
+        if not is_only_text:
+            *pieces, data = queries.QUERIES.split(data)
             for before, query in zip(pieces[::2], pieces[1::2], strict=True):
-                self._show(before)
+                self._show(before, is_only_text)
                 if answer := queries.answer(query, lambda: self.screen.now().cursor):
                     self.write(answer)
-        self._show(data)
-        self._output_bytes += output_bytes
+        self._show(data, is_only_text)
+        self._output_bytes += len(output)
         self._output_at = time.monotonic()
         self._changed.set()
 
-    def _show(self, data: bytes) -> None:
+    def _show(self, data: bytes, is_only_text: bool) -> None:
         if data:
             for viewer in tuple(self.viewers):
                 if not viewer.show(data):
                     self.viewers.discard(viewer)
-            self.screen.feed(data)
+            self.screen.feed(data, is_only_text)
 
     def _on_done(self, status: "Header") -> None:
         if self.pty is not None:

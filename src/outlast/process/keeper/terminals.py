@@ -59,7 +59,10 @@ class Terminals:
     def attach(self, peer: Peer, request: "Header", reply: Answer) -> None:
         """From here on the connection carries the terminal's bytes, and the viewer's sizes."""
         terminal = self._find(request["id"])
-        viewer = Viewer(peer, lambda: self._spawn(terminal.show_to(viewer)))
+        device = request.get("device")
+        if terminal.pty is not None and device and device[0] == terminal.pty.device:
+            raise UsageError("This is that terminal. Attach to it from another.")
+        viewer = Viewer(peer, lambda: self._spawn(terminal.rejoin(viewer)))
         detach_keys = [key.encode() for key in request.get("detach_keys", ())]
 
         def on_input(data: bytes) -> None:
@@ -74,7 +77,7 @@ class Terminals:
             if not message:
                 on_input(data)
             elif message.get("op") == "rejoin":
-                viewer.caught_up()
+                viewer.rejoin()
             elif "columns" in message:
                 columns = max(2, min(message["columns"], MAX_COLUMNS))
                 terminal.resize(columns, max(2, min(message["rows"], MAX_ROWS)))
@@ -84,9 +87,8 @@ class Terminals:
             viewer.release()
 
         peer.on_frame, peer.on_close = hear, on_close
-        if terminal.pty is not None and request.get("device"):
-            device, file_system = request["device"]
-            viewer.port = terminal.pty.borrow(device, file_system, on_input)
+        if terminal.pty is not None and device:
+            viewer.port = terminal.pty.borrow(device[0], device[1], on_input)
         hear(peer, request, b"")
         reply({**terminal.describe(), "borrowed": viewer.port is not None})
         self._spawn(terminal.show_to(viewer))

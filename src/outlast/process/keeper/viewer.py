@@ -4,7 +4,6 @@ Bytes pass through the viewer's connection. A viewer that is itself on a termina
 it instead, and a key then reaches the program and comes back without waking the viewer at all.
 """
 
-import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -16,15 +15,13 @@ if TYPE_CHECKING:
     from outlast.process.wire import Header
 
 BACKLOG_BYTES = 1024 * 1024
-# A repaint costs emulation, so a viewer that cannot keep up gets only a few a second.
-_REJOIN_AFTER_S = 0.2
 
 
 class Viewer:
     def __init__(self, peer: Peer, rejoin: Callable[[], object]) -> None:
         self.port: Port | None = None
         self._peer = peer
-        self._rejoin = rejoin
+        self.rejoin = rejoin
 
     @property
     def is_gone(self) -> bool:
@@ -42,11 +39,8 @@ class Viewer:
         if self.port.pending_bytes <= BACKLOG_BYTES:
             return True
         self.port.discard_pending()
-        self._when_drained(self.caught_up)
+        self._when_drained(self.rejoin)
         return False
-
-    def caught_up(self) -> None:
-        asyncio.get_running_loop().call_later(_REJOIN_AFTER_S, self._rejoin)
 
     def see_off(self, last_words: "Header") -> None:
         """They follow whatever it has yet to be shown."""
@@ -62,7 +56,7 @@ class Viewer:
         if self.port is not None:
             self.port.close()
 
-    def _when_drained(self, action: Callable[[], None]) -> None:
+    def _when_drained(self, action: Callable[[], object]) -> None:
         port = self.port
         if port is None or not port.pending_bytes:
             action()

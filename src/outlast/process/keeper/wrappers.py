@@ -45,6 +45,7 @@ class Wrappers:
         self._queue: deque[Command] = deque()
         self._starting = 0
         self._timeouts = 0
+        self._all_busy_since = 0.0
         self._closed = False
         self._timers: dict[Callable[[], None], asyncio.TimerHandle] = {}
 
@@ -89,6 +90,13 @@ class Wrappers:
         if not self._idle and not self._starting and not self._closed:
             self._start()
 
+    def _make_spare_if_still_busy(self) -> None:
+        left_s = self._all_busy_since + _SPARE_AFTER_S - self._loop.time()
+        if left_s > 0 and not self._idle:
+            self._later(left_s, self._make_spare_if_still_busy)
+        else:
+            self.make_spare()
+
     def _dispatch(self) -> None:
         while self._queue and self._idle:
             wrapper = self._idle.pop()
@@ -100,7 +108,8 @@ class Wrappers:
         if self._starting:
             self._later(_ARRIVAL_TIMEOUT_S, self._give_up_waiting)
         if not self._idle:
-            self._later(_SPARE_AFTER_S, self.make_spare)
+            self._all_busy_since = self._loop.time()
+            self._later(_SPARE_AFTER_S, self._make_spare_if_still_busy)
         elif len(self._idle) > 1:
             self._later(_SURPLUS_STAYS_S, self._trim)
 

@@ -26,19 +26,22 @@ def is_only_text(data: bytes) -> bool:
 
 def shorten(data: bytes, kept_lines: int, has_region: bool) -> bytes:
     """`has_region` says that only part of the screen scrolls, as things stand before `data`."""
-    if is_only_text(data):
-        cut = 0 if has_region else _scrolled_away(data, kept_lines)
-        return _last_renditions(data[:cut]) + data[cut:]
     pieces = _SWITCHES.split(data)
     # Each screen keeps its contents while the other is shown, so each stretch is taken alone.
     for index in range(0, len(pieces), 2):
         piece = pieces[index]
         has_region = has_region or _REGION.search(piece) is not None
         cut = max(0, *map(piece.rfind, _CLEARS))
-        if not has_region:
-            cut = max(cut, _scrolled_away(piece, kept_lines))
+        if not has_region and not _UPWARD.search(piece, gone := _scrolled_away(piece, kept_lines)):
+            cut = max(cut, gone)
         pieces[index] = lasting_effects(piece[:cut]) + piece[cut:]
     return b"".join(pieces)
+
+
+def shorten_text(data: bytes, kept_lines: int, has_region: bool) -> bytes:
+    """`shorten`, for data that `is_only_text`."""
+    cut = 0 if has_region else _scrolled_away(data, kept_lines)
+    return _last_renditions(data[:cut]) + data[cut:]
 
 
 def abridge(data: bytes, head_bytes: int, tail_bytes: int) -> bytes:
@@ -67,7 +70,7 @@ def _scrolled_away(data: bytes, kept_lines: int) -> int:
         cut = data.rfind(b"\n", 0, cut)
         if cut <= 0:
             return 0
-    return 0 if _UPWARD.search(data, cut) else cut - (data[cut - 1] == ord("\r"))
+    return cut - (data[cut - 1] == ord("\r"))
 
 
 def _boundary(data: bytes, near: int) -> int:

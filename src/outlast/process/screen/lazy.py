@@ -24,15 +24,19 @@ class LazyScreen:
         self.columns, self.rows = columns, rows
         self._emulator: Emulator | None = None
         self._unseen = bytearray()
+        self._is_only_text = True
         self._shorten_at = _SHORTEN_EVERY_BYTES
         self._background: asyncio.TimerHandle | None = None
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes, is_only_text: bool) -> None:
+        self._is_only_text &= is_only_text
         self._unseen += data
         if len(self._unseen) > self._shorten_at:
             self.shorten()
             if len(self._unseen) > _SHORTEN_EVERY_BYTES and self._background is None:
                 self._work_off()
+            elif not self._is_only_text:
+                self._take_in_modes()
 
     def resize(self, columns: int, rows: int) -> None:
         if self._emulator is not None or self._unseen:
@@ -41,7 +45,8 @@ class LazyScreen:
 
     def shorten(self) -> None:
         has_region = self._emulator is not None and self._emulator.has_region
-        data = backlog.shorten(bytes(self._unseen), 2 * self.rows + SCROLLBACK_LINES, has_region)
+        shorten = backlog.shorten_text if self._is_only_text else backlog.shorten
+        data = shorten(bytes(self._unseen), 2 * self.rows + SCROLLBACK_LINES, has_region)
         if len(data) > _MOST_BYTES:
             data = backlog.abridge(data, _MOST_BYTES // 16, _MOST_BYTES // 4)
         self._unseen = bytearray(data)
@@ -65,6 +70,13 @@ class LazyScreen:
             await asyncio.sleep(0)
         return self.now()
 
+    def _take_in_modes(self) -> None:
+        """Modes from before a flood would keep every later `shorten` off its quick path."""
+        first_line_bytes = self._unseen.find(b"\n", 0, _SLICE_BYTES)
+        if first_line_bytes >= 0 and backlog.is_only_text(bytes(self._unseen[first_line_bytes:])):
+            self._emulate(first_line_bytes + 1)
+            self._is_only_text = backlog.is_only_text(bytes(self._unseen))
+
     def _work_off(self) -> None:
         """What cannot be shortened is emulated little by little, so that none need be dropped."""
         self._background = None
@@ -85,4 +97,5 @@ class LazyScreen:
             whole = data.rindex(b"\x1b")
             self._unseen[:0], data = data[whole:], data[:whole]
         self._emulator.feed(data)
+        self._is_only_text |= not self._unseen
         return self._emulator

@@ -52,7 +52,8 @@ class LinuxNursery(PosixNursery):
             if not witnessed or process.parent != keeper_pid or process.pid in self._wrapper_pids:
                 return False
             # A host that the keeper restarted, and that host's helpers, are its children too.
-            return b"\0-m\0outlast." not in _read(process.pid, "cmdline")
+            command_line = _read(process.pid, "cmdline")  # empty for a moment, during exec
+            return bool(command_line) and b"\0-m\0outlast." not in command_line
 
         return with_descendants(table, is_orphan)
 

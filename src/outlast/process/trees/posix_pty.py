@@ -11,10 +11,10 @@ from outlast.process.trees.contract import Port
 
 assert sys.platform != "win32"
 
-import fcntl
-import termios
+import fcntl  # noqa: E402
+import termios  # noqa: E402
 
-_BATCH_BYTES = 128 * 1024
+_BATCH_BYTES = 32 * 1024
 # A read this large means that the program is ahead of us, and more is probably there.
 _FLOOD_BYTES = 512
 # Python names it only from 3.13. Without it, erasing in a line removes one byte of a character.

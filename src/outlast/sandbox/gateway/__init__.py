@@ -7,3 +7,4 @@ It decides nothing: it asks the host. It uses threads, since asyncio would doubl
 
 # A command's connection to the gateway. The session's network lasts as long as one is open.
 HOLD_FD = 20
+PRIVATE_PROXY_PORT = 61080  # above the ports that the kernel hands out

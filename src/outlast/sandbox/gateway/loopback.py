@@ -7,12 +7,11 @@ import socket
 import sys
 import threading
 
-from outlast.sandbox.gateway import sockets
+from outlast.sandbox.gateway import PRIVATE_PROXY_PORT, sockets
 from outlast.sandbox.linux import namespaces
 
 assert sys.platform == "linux"
 
-_PROXY_PORT = 61080  # above the ports that the kernel hands out
 _PORT_LIMIT = 32
 _SCAN_EVERY = 5  # looks; one server can replace another with no change in the count of sockets
 
@@ -20,7 +19,7 @@ _SCAN_EVERY = 5  # looks; one server can replace another with no change in the c
 class Loopback:
     def __init__(self, user_namespace: int | None) -> None:
         self._user = [] if user_namespace is None else [user_namespace]
-        self.proxy_listener = sockets.listen(namespaces.create(), _PROXY_PORT)
+        self.proxy_listener = sockets.listen(namespaces.create(), PRIVATE_PROXY_PORT)
         self._lock = threading.Lock()
         self._shown: dict[int, socket.socket] = {}  # its servers, as the user reaches them
         self._granted: dict[int, socket.socket] = {}  # the user's servers, as it reaches them
@@ -52,7 +51,7 @@ class Loopback:
         """Opens each of its ports to the user: at the same number, if that is free."""
         with self._lock:
             found = namespaces.visit(self.proxy_listener, namespaces.listening)
-            wanted = sorted(found.keys() - {_PROXY_PORT, *self._granted})[:_PORT_LIMIT]
+            wanted = sorted(found.keys() - {PRIVATE_PROXY_PORT, *self._granted})[:_PORT_LIMIT]
             for port in self._shown.keys() - wanted:
                 sockets.close(self._shown.pop(port))
             for port in set(wanted) - self._shown.keys():

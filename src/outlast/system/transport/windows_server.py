@@ -12,13 +12,19 @@ from typing import Any
 
 assert sys.platform == "win32"
 
-from asyncio.windows_utils import PipeHandle
+from asyncio import windows_utils
 
 from outlast.system.transport.contract import AnyProtocol
 from outlast.system.win32 import pipes
 
 # A pipe has no backlog: this many clients can connect while the loop is busy, and others wait.
 _LISTENING_INSTANCES = 16
+
+
+class PipeHandle(windows_utils.PipeHandle):
+    def fileno(self) -> int:
+        """Like a socket's. Raising would put a traceback in the log for each one open at exit."""
+        return self.handle or -1
 
 
 class PipeServer:

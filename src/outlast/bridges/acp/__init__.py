@@ -1,0 +1,1 @@
+"""`outlast acp`: an editor drives Outlast's own agent."""

@@ -1,0 +1,1 @@
+"""`outlast mcp`: another agent joins the workspace as a guest session."""

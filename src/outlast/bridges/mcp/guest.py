@@ -1,0 +1,104 @@
+"""A guest's calls, each followed until its result has reached the agent. Knows nothing of MCP."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from outlast.bridges.mcp.joining import Seat
+from outlast.client.threads import AsyncConnection
+from outlast.errors import OutlastError
+
+Json = dict[str, Any]
+
+_OBSERVERS = ("read", "search", "job", "team")
+
+
+@dataclass(eq=False)
+class OpenCall:
+    id: str
+    after: int
+    tool: str
+    arguments: Json
+    attended: bool = False  # a request is waiting for it, or its result is on the way
+    cancelled: bool = False
+    inherited: bool = False  # from an earlier server
+    asked: dict[int, Json] = field(default_factory=dict)  # its questions, by `seq`
+
+
+class Guest:
+    def __init__(self, host: AsyncConnection, seat: Seat, owed: list[Json]) -> None:
+        self.host, self.seat = host, seat
+        self.id: str = seat.info["id"]
+        self.name: str = seat.info["name"]
+        self._open = [_inherit(called) for called in owed]
+        self._errands: set[asyncio.Task[None]] = set()
+
+    async def open(self, tool: str, arguments: Json) -> OpenCall:
+        """Make the call, unless the same one is still unanswered: that must not run twice."""
+        for call in self._open:
+            is_same = (call.tool, call.arguments) == (tool, arguments)
+            if is_same and not (call.attended or call.cancelled or _is_stale(call)):
+                call.attended = True
+                return call
+        made = await self.host.call("call.make", session=self.id, tool=tool, arguments=arguments)
+        self._open.append(call := OpenCall(made["call"], made["after"], tool, arguments, True))
+        return call
+
+    async def wait(self, call: OpenCall, timeout_s: float | None = None) -> Json | None:
+        """Its result, or a question that is new to it. None after the timeout."""
+        found: Json | None = await self.host.call(
+            "guest.wait",
+            session=self.id,
+            call=call.id,
+            after=call.after,
+            known=[*call.asked],
+            timeout=timeout_s,
+        )
+        return found
+
+    async def missed(self) -> list[tuple[OpenCall, Json]]:
+        """Results for which no request is waiting. Pass their calls to `handed`."""
+        found = []
+        for call in list(self._open):
+            event = None if call.attended else await self.wait(call, 0)
+            if event and event["type"] == "result":
+                found.append((call, event))
+        return [(call, event) for call, event in found if call in self._open and not call.attended]
+
+    def handed(self, calls: list[OpenCall]) -> None:
+        self._open = [call for call in self._open if call not in calls]
+        self._later(self.host.call("guest.handed", session=self.id, calls=[c.id for c in calls]))
+
+    async def cancel(self, call: OpenCall) -> None:
+        call.cancelled, call.attended = True, False
+        await self.host.call("call.cancel", session=self.id, call=call.id)
+
+    async def leave(self) -> None:
+        """Whatever is running goes on."""
+        if self._errands:
+            await asyncio.wait(self._errands, timeout=2)
+        self.seat.lock.release()
+
+    def _later(self, work: Coroutine[Any, Any, object]) -> None:
+        async def run() -> None:
+            with contextlib.suppress(OutlastError):  # at worst, a result is mentioned again
+                await work
+
+        self._errands.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self._errands.discard)
+
+
+def _is_stale(call: OpenCall) -> bool:
+    """Whether a repeat wants a fresh look, and no person was asked about this one."""
+    return call.tool in _OBSERVERS and not call.asked
+
+
+def _inherit(called: Json) -> OpenCall:
+    request = called["request"]
+    arguments = json.loads(request["arguments"])
+    return OpenCall(request["id"], called["seq"], request["name"], arguments, inherited=True)

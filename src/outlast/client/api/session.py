@@ -1,0 +1,230 @@
+"""A handle on one session."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from outlast.client import changes
+from outlast.client.api import waiting
+from outlast.client.api.pool import Pool
+from outlast.client.api.results import Diff, Live, Merged, as_event, as_info
+from outlast.client.credentials import call_with_keys
+from outlast.client.images import read_image
+from outlast.client.turns import is_settled
+from outlast.errors import Conflict, NeedsPerson
+from outlast.journal.events import Asked, Choice, Event, SandboxMode
+from outlast.journal.summary import SessionInfo
+from outlast.workspace.commits import Commit
+from outlast.workspace.undo import Undoing
+
+Path = str | os.PathLike[str]
+
+
+def read_images(paths: Iterable[Path]) -> list[dict[str, str]]:
+    return [read_image(os.fspath(path)) for path in paths]
+
+
+class Session:
+    """It lives in the host: dropping this object, or exiting, cancels nothing."""
+
+    def __init__(
+        self, pool: Pool, env: Mapping[str, str], info: dict[str, Any], message: int | None = None
+    ) -> None:
+        self.id: str = info["id"]
+        self.name: str = info["name"]
+        self._pool, self._env = pool, dict(env)
+        self._message = message  # the last one sent through this handle
+
+    def __repr__(self) -> str:
+        return f"<Session {self.name} {self.id}>"
+
+    def info(self) -> SessionInfo:
+        """Its state now. This resumes nothing."""
+        return as_info(self._call("sessions.info"))
+
+    def history(self, after: int = 0) -> Generator[Event]:
+        """The events stored so far, with `seq` above `after`. This resumes nothing."""
+        with self._pool.borrow() as connection:
+            yield from map(as_event, connection.history(self.id, after))
+
+    def events(self, after: int = 0, *, forever: bool = False) -> Generator[Event | Live]:
+        """Stored events, each once and in order, and live text between them.
+
+        It ends when the session is idle or needs a person, unless `forever`.
+        """
+        with self._pool.borrow() as connection:
+            items = connection.follow(self.id, after, env=self._env)
+            with contextlib.closing(items):
+                for kind, content in items:
+                    if kind == "event":
+                        yield as_event(content)
+                    elif kind == "live":
+                        yield msgspec.convert(content, Live)
+                    elif kind == "reconnecting":
+                        yield Live("reset")
+                    elif kind == "status" and not forever and _stands_still(content):
+                        return
+
+    def send(self, text: str, *, images: Iterable[Path] = (), key: str | None = None) -> int:
+        """Queue a message, and return its number. A repeat with the same `key` sends nothing."""
+        once = None if key is None else hashlib.sha256(ascii((self.id, key)).encode()).hexdigest()
+        params = {"text": text, "images": read_images(images), "env": self._env}
+        try:
+            message: int = self._call("mail.send", request_id=once, **params)["message"]
+        except Conflict as error:
+            if once and once in str(error):
+                raise Conflict(f"The key {key!r} was used for another message.") from None
+            raise
+        self._message = message
+        return message
+
+    def wait(
+        self,
+        message: int | None = None,
+        *,
+        timeout_s: float | None = None,
+        through_approvals: bool = False,
+    ) -> str:
+        """The answer to a message: by default, to the last one sent through this handle.
+
+        Raises NeedsPerson, TurnFailed or TimedOut. With `through_approvals`, it waits for somebody
+        else to answer those.
+        """
+        with self._pool.borrow() as connection:
+            info = connection.call("session.supply", session=self.id, env=self._env)
+            message = message or self._message
+            return waiting.answer_to(connection, info, message, timeout_s, through_approvals)
+
+    def approve(self, approval: str | None = None, *, remember: bool = False) -> Asked:
+        """Allow what it asks for. Name the approval's id if several are pending."""
+        return self._decide(approval=approval, allow=True, remember=remember)
+
+    def deny(self, approval: str | None = None, *, note: str = "") -> Asked:
+        """Refuse what it asks for. The model gets the note, and goes on."""
+        return self._decide(approval=approval, allow=False, note=note)
+
+    def resolve(self, choice: Choice, *, note: str = "", call: str | None = None) -> SessionInfo:
+        """Say what became of a parked call."""
+        self._call("session.supply", env=self._env)
+        return as_info(self._call("call.resolve", choice=choice, note=note, call=call))
+
+    def interrupt(self) -> SessionInfo:
+        """End the turn. Jobs and terminals carry on."""
+        return self._halt("turn.interrupt")
+
+    def suspend(self) -> SessionInfo:
+        """Hold it after the step in flight."""
+        return self._halt("turn.suspend")
+
+    def stop(self, *, force: bool = False) -> SessionInfo:
+        """End the turn, and every process that it owns."""
+        return self._halt("turn.stop", force=force)
+
+    def archive(self) -> SessionInfo:
+        """Stop it and free its name. Nothing is deleted."""
+        return self._halt("turn.archive")
+
+    def resume(
+        self,
+        *,
+        model: str | None = None,
+        sandbox: SandboxMode | None = None,
+        max_steps: int | None = None,
+        max_cost_usd: float | None = None,
+    ) -> SessionInfo:
+        """Lift a hold, or take up a failed or interrupted turn, with this client's environment."""
+        choices = {"sandbox": sandbox, "max_steps": max_steps, "max_cost": max_cost_usd}
+        return as_info(self._call_with_keys("session.resume", model=model, **choices))
+
+    def fork(
+        self, *, name: str | None = None, step: int | None = None, model: str | None = None
+    ) -> Session:
+        """A new, idle session with this one's conversation, as it stood after `step`."""
+        info = self._call_with_keys("session.fork", name=name, step=step, model=model)
+        return Session(self._pool, self._env, info)
+
+    def diff(self, paths: Sequence[str] = (), *, after_step: int | None = None) -> Diff:
+        """This session's changes alone. Paths count from the workspace, with "/"."""
+        with self._pool.borrow() as connection:
+            found = changes.diff(connection, self.id, paths=paths, after_step=after_step)
+        return msgspec.convert(found, Diff)
+
+    def patch(self, paths: Sequence[str] = (), *, after_step: int | None = None) -> bytes:
+        """The same changes, for `git apply`."""
+        with self._pool.borrow() as connection:
+            return changes.patch_of(
+                changes.diff(connection, self.id, form="patch", paths=paths, after_step=after_step)
+            )
+
+    def undo(
+        self,
+        paths: Sequence[str] = (),
+        *,
+        keep: Sequence[str] = (),
+        after_step: int | None = None,
+        redo: bool = False,
+        force: bool = False,
+        yes: bool = False,
+        dry_run: bool = False,
+    ) -> Undoing:
+        """Take its changes back, and keep everybody else's. Files in `conflicts` stay as they are.
+
+        A file that changed during a command may hold a save of the user's: that needs `yes`.
+        """
+        options = {"paths": paths, "keep": keep, "after_step": after_step}
+        options |= {"redo": redo, "force": force}
+        with self._pool.borrow() as connection:
+            plan = msgspec.convert(changes.preview_undo(connection, self.id, **options), Undoing)
+            if dry_run or not plan.files:
+                return plan
+            if not yes and (doubtful := [file.path for file in plan.files if file.during]):
+                error = NeedsPerson(
+                    f"Nothing was undone. These changed during {self.name}'s commands, so they may "
+                    f"hold a save of the user's: {', '.join(doubtful[:10])}. Pass yes=True to undo "
+                    "them too, or name them in `keep`."
+                )
+                error.session = self.id
+                raise error
+            through = None if yes else plan.through
+            done = changes.undo(connection, self.id, through=through, **options)
+        return msgspec.convert(done, Undoing)
+
+    def commit(self, message: str, paths: Sequence[str] = (), *, jobs: bool = False) -> Commit:
+        """Commit its changes alone. With `jobs`, also what changed while its jobs ran."""
+        with self._pool.borrow() as connection:
+            return Commit(
+                **changes.commit(
+                    connection, self.id, message, paths=paths, jobs=jobs, env=self._env
+                )
+            )
+
+    def merge(self, message: str | None = None) -> Merged:
+        """Bring a worktree session's changes to the folder that it was started in."""
+        with self._pool.borrow() as connection:
+            merged = changes.merge(connection, self.id, message, env=self._env)
+        return msgspec.convert(merged, Merged)
+
+    def _call(self, method: str, **params: Any) -> Any:
+        return self._pool.call(method, session=self.id, **params)
+
+    def _call_with_keys(self, method: str, **params: Any) -> Any:
+        with self._pool.borrow() as connection:
+            return call_with_keys(connection, method, session=self.id, env=self._env, **params)
+
+    def _decide(self, **params: object) -> Asked:
+        self._call("session.supply", env=self._env)
+        return msgspec.convert(self._call("call.decide", **params)["asked"], Asked)
+
+    def _halt(self, method: str, **params: object) -> SessionInfo:
+        self._call(method, **params)
+        return as_info(self._call("turn.halted"))
+
+
+def _stands_still(info: dict[str, Any]) -> bool:
+    return is_settled(info) or bool(info["approvals"])
