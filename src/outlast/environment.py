@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Collection, Mapping
 
+# An editor's MCP servers, in the form of `.mcp.json`. They may hold keys, and so travel as one.
+EDITOR_SERVERS = "OUTLAST_SECRET_MCP_SERVERS"
 # Matched against the name in upper case, with `_` between its words.
 _SECRET_NAME = (
     r"(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|AUTHORIZATION)\d*(_|$)"

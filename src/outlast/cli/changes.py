@@ -248,19 +248,7 @@ def _in_workspace(connection: Connection, session: str, paths: list[str]) -> lis
 
     root = connection.call("sessions.info", session=session)["workspace"]
     start = os.getcwd() if disk.contains(root, ".") else root
-    found = []
-    for path in paths:
-        real = os.path.abspath(os.path.join(start, path))
-        above, name = os.path.split(real)
-        real = (
-            os.path.join(disk.canonical(above), name)
-            if os.path.islink(real)
-            else disk.canonical(real)
-        )
-        if not os.path.join(real, "").startswith(os.path.join(root, "")):
-            raise UsageError(f"{path} is outside the session's workspace, {root}.")
-        found.append(real[len(root) :].strip(os.sep).replace(os.sep, "/"))
-    return found
+    return changes.relative_paths(paths, root, start)
 
 
 def _confirm(question: str) -> bool | None:

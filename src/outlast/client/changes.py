@@ -33,6 +33,25 @@ def diff(
     return found
 
 
+def relative_paths(paths: Sequence[str], root: str, start: str) -> list[str]:
+    """Paths that count from `start`, as the history of the workspace at `root` spells them."""
+    from outlast.system import disk
+
+    found = []
+    for path in paths:
+        real = os.path.abspath(os.path.join(start, path))
+        above, name = os.path.split(real)
+        real = (
+            os.path.join(disk.canonical(above), name)
+            if os.path.islink(real)
+            else disk.canonical(real)
+        )
+        if not os.path.join(real, "").startswith(os.path.join(root, "")):
+            raise UsageError(f"{path} is outside the session's workspace, {root}.")
+        found.append(real[len(root) :].strip(os.sep).replace(os.sep, "/"))
+    return found
+
+
 def patch_of(found: Json) -> bytes:
     """What `git apply` takes, from a `diff` in the form "patch"."""
     import binascii

@@ -60,9 +60,20 @@ class Terminals:
         """Types the text, in which a newline is Enter, and then presses the named keys."""
         self._ask("type", terminal_id, text=text, keys=[*keys])
 
-    def read(self, terminal_id: str, *, quiet_s: float = 0, timeout_s: float = 0) -> Header:
-        """Its description, with the screen's `text`, its `cursor` and the `scrollback` lines."""
-        return self._ask("read_terminal", terminal_id, quiet_s=quiet_s, timeout_s=timeout_s)
+    def read(
+        self,
+        terminal_id: str,
+        *,
+        after: int | None = None,
+        quiet_s: float = 0,
+        timeout_s: float = 0,
+    ) -> Header:
+        """Its description, with the screen's `text`, its `cursor` and the `scrollback` lines.
+
+        It waits for more than `after` of its `output_bytes`, and then for quiet.
+        """
+        waits = {"after": after, "quiet_s": quiet_s, "timeout_s": timeout_s}
+        return self._ask("read_terminal", terminal_id, **waits)
 
     def resize(self, terminal_id: str, columns: int, rows: int) -> Header:
         return self._ask("resize_terminal", terminal_id, columns=columns, rows=rows)

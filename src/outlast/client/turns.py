@@ -20,15 +20,18 @@ def follow_turn(
     since: int,
     message: int | None = None,
     timeout_s: float | None = None,
+    env: dict[str, str] | None = None,
 ) -> Iterator[tuple[str, Any]]:
     """What `Connection.follow` yields, up to the `turn_ended` or the `status` that settles it.
 
     Only a turn that ends after `since`, and that took in `message`, counts.
     """
-    items = connection.follow(session, after, env=environment(), timeout_s=timeout_s)
+    env = environment() if env is None else env
+    items = connection.follow(session, after, env=env, timeout_s=timeout_s)
     with contextlib.closing(items):
         for kind, content in items:
-            if kind == "status" and content["needs_key"] and supply_stored_key(connection, content):
+            needs_key = kind == "status" and content["needs_key"]
+            if needs_key and supply_stored_key(connection, content, env):
                 continue
             yield kind, content
             if kind == "event":
@@ -44,9 +47,11 @@ def is_settled(info: dict[str, Any]) -> bool:
     return info["state"] not in ("working", "waiting") or bool(info["needs_key"])
 
 
-def supply_stored_key(connection: Connection, info: dict[str, Any]) -> bool:
+def supply_stored_key(
+    connection: Connection, info: dict[str, Any], env: dict[str, str] | None = None
+) -> bool:
     """Whether the keyring had the key that the session waits for."""
     from outlast.client.credentials import with_stored_key
 
-    env = with_stored_key(connection.home, info["model"], environment())
+    env = with_stored_key(connection.home, info["model"], environment() if env is None else env)
     return not connection.call("session.supply", session=info["id"], env=env)["needs_key"]

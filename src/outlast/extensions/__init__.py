@@ -27,10 +27,12 @@ _toolsets: dict[str, Toolset] = {}
 
 async def load_tools(session: Session) -> list[Tool[Any, Any]]:
     """The session's outside tools. Whatever cannot be had is left out, and the user is told."""
+    from outlast.environment import EDITOR_SERVERS
     from outlast.extensions.sources import function_sources, mcp_sources
 
     functions, problems = function_sources(session.home, session.config, session.env)
-    servers, more_problems = mcp_sources(session.home, session.root, session.config)
+    from_editor = session.secrets.get(EDITOR_SERVERS, "")
+    servers, more_problems = mcp_sources(session.home, session.root, session.config, from_editor)
     sources, problems = functions + servers, problems + more_problems
     if session.id not in _toolsets or _toolsets[session.id].session is not session:
         if not (sources or problems):

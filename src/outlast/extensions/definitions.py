@@ -15,6 +15,7 @@ from outlast.errors import UsageError
 from outlast.home import Home
 
 FILE_NAME = ".mcp.json"
+EDITOR = "the editor's settings"
 SERVER_LIMIT = 64
 Transport = Literal["stdio", "http", "sse"]
 _TRANSPORTS: dict[str, Transport] = {
@@ -65,7 +66,9 @@ def server_files(home: Home, workspace: str) -> list[str]:
     return [*own, *(os.path.join(folder, FILE_NAME) for folder in folders)]
 
 
-def declared_servers(home: Home, workspace: str) -> tuple[list[Declared], list[str]]:
+def declared_servers(
+    home: Home, workspace: str, from_editor: str = ""
+) -> tuple[list[Declared], list[str]]:
     """The servers, and what is wrong with the rest. One bad entry does not hide the others."""
     servers: dict[str, Declared] = {}
     problems: list[str] = []
@@ -76,15 +79,20 @@ def declared_servers(home: Home, workspace: str) -> tuple[list[Declared], list[s
             for name, definition in definitions.items():
                 users_own = os.path.dirname(path) == home.path
                 servers.setdefault(name, Declared(name, definition, path, users_own))
+    if from_editor:
+        definitions, faults = _read(EDITOR, None, from_editor)
+        problems += faults
+        for name, definition in definitions.items():
+            servers.setdefault(name, Declared(name, definition, EDITOR, users_own=True))
     return list(servers.values()), problems
 
 
 @functools.lru_cache(maxsize=64)
-def _read(path: str, _: Stamp) -> tuple[dict[str, Definition], list[str]]:
+def _read(path: str, _: Stamp | None, text: str = "") -> tuple[dict[str, Definition], list[str]]:
     definitions: dict[str, Definition] = {}
     problems: list[str] = []
     try:
-        text = read_settings(path) or ""
+        text = text or read_settings(path) or ""
         entries = dict(_entries(_parse(text, path), path))
         if len(entries) > SERVER_LIMIT:
             raise UsageError(f"{path} has over {SERVER_LIMIT} servers. Remove some.")

@@ -41,8 +41,10 @@ class Source(msgspec.Struct, frozen=True):
         return self.grants.sandbox and not is_remote
 
 
-def mcp_sources(home: Home, workspace: str, config: Config) -> tuple[list[Source], list[str]]:
-    servers, problems = declared_servers(home, workspace)
+def mcp_sources(
+    home: Home, workspace: str, config: Config, from_editor: str = ""
+) -> tuple[list[Source], list[str]]:
+    servers, problems = declared_servers(home, workspace, from_editor)
     sources = []
     for server in servers:
         grants = config.mcp.get(server.name, McpServer())

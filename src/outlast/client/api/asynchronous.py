@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping
+from contextlib import aclosing
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from outlast.client.api.client import Client
 from outlast.client.api.pool import Pool
+from outlast.client.api.results import Live
 from outlast.client.api.session import Path, Session
 from outlast.client.api.terminal import Terminal
 from outlast.client.connection import Connection
 from outlast.client.threads import AsyncConnection
+from outlast.journal.events import Event
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,7 +83,7 @@ class AsyncSession(_Handle):
 
     info = _awaited(Session.info)
     history = _streamed(Session.history)
-    events = _streamed(Session.events)
+    _events = _streamed(Session.events)
     send = _awaited(Session.send)
     wait = _awaited(Session.wait)
     approve = _awaited(Session.approve)
@@ -98,10 +101,25 @@ class AsyncSession(_Handle):
     commit = _awaited(Session.commit)
     merge = _awaited(Session.merge)
 
+    async def events(
+        self, after: int = 0, *, forever: bool = False
+    ) -> AsyncGenerator[Event | Live]:
+        """As `Session.events`."""
+        while True:
+            async with aclosing(self._events(after, forever=forever)) as items:
+                async for item in items:
+                    after = item.seq if isinstance(item, Event) else after
+                    yield item
+            # The thread reads ahead, so it may have stopped before the caller's loop acted.
+            async with aclosing(self.history(after)) as later:
+                if await anext(later, None) is None:
+                    return
+
 
 class AsyncTerminal(_Handle):
     send = _awaited(Terminal.send)
     read = _awaited(Terminal.read)
+    wait_for = _awaited(Terminal.wait_for)
     resize = _awaited(Terminal.resize)
     kill = _awaited(Terminal.kill)
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import base64
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
 
 from outlast.client.api.pool import Pool
-from outlast.client.api.results import Completed, TerminalInfo, as_info
-from outlast.client.api.session import Path, Session, read_images
-from outlast.client.api.terminal import Terminal
+from outlast.client.api.results import Completed, as_info
+from outlast.client.api.session import Path, Paths, Session, listed, read_images
+from outlast.client.api.terminal import Terminal, TerminalInfo
 from outlast.client.api.waiting import needs_person
 from outlast.client.commands import follow_command
 from outlast.client.connection import Connection, environment
@@ -59,7 +59,7 @@ class Client:
         model: str | None = None,
         sandbox: SandboxMode | None = None,
         worktree: bool = False,
-        images: Iterable[Path] = (),
+        images: Paths = (),
         max_steps: int | None = None,
         max_cost_usd: float | None = None,
     ) -> Session:
@@ -130,16 +130,20 @@ class Client:
 
     def open_terminal(
         self,
-        argv: Sequence[str] = (),
+        argv: Sequence[Path] = (),
         *,
         columns: int = 120,
         rows: int = 40,
         sandbox: SandboxMode | None = None,
     ) -> Terminal:
         """Run a program in a new terminal. With no `argv`, a shell."""
-        argv = [argv] if isinstance(argv, str) else argv
         opened = self._terminals.open(
-            argv, folder=self.folder, columns=columns, rows=rows, sandbox=sandbox, env=self._env
+            listed(argv),
+            folder=self.folder,
+            columns=columns,
+            rows=rows,
+            sandbox=sandbox,
+            env=self._env,
         )
         return Terminal(self._terminals, opened)
 
@@ -161,6 +165,14 @@ class Client:
             return None
         queued = (event for event in connection.history(info["id"]) if event["type"] == "queued")
         first = next((event for event in queued if event["sender"] == "user"), None)
-        if first is None or first["text"] != task:
+        if first is None or not _is_stored_form(first["text"], task):
             raise Conflict(f"The session {name} was started with another task. {way_on}")
         return int(first["seq"])
+
+
+def _is_stored_form(stored: str, task: str) -> bool:
+    """A secret in a task is redacted before the task is stored."""
+    first, *others = stored.split("[redacted]")
+    if not others:
+        return stored == task
+    return task.startswith(first) and task.endswith(others[-1]) and all(o in task for o in others)

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from outlast.client.connection import Connection
-from outlast.client.threads import MOST_IDLE_CONNECTIONS
 from outlast.errors import HostUnavailable
 from outlast.home import Home
+
+MOST_IDLE_CONNECTIONS = 4
 
 
 class Pool:

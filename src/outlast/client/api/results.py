@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from outlast.journal.events import Event, decode_event
 from outlast.journal.summary import SessionInfo
-from outlast.process.records import Exit
-from outlast.workspace.review import FileDiff
 
 
 class Live(Struct, frozen=True):
@@ -26,13 +24,10 @@ class Completed(Struct, frozen=True):
     note: str  # Outlast's own words: a timeout, a denial, another session's work put back
     session: str  # for `diff` and `undo`
 
-
-class Diff(Struct, frozen=True):
-    files: list[FileDiff]
-    uncovered: dict[str, str]  # files of which no copy is kept, each with the reason
-
-    def __str__(self) -> str:
-        return "".join(file.diff for file in self.files)
+    @property
+    def text(self) -> str:
+        """`stdout` and then `stderr`, read as UTF-8."""
+        return (self.stdout + self.stderr).decode(errors="replace")
 
 
 class Merged(Struct, frozen=True):
@@ -41,22 +36,6 @@ class Merged(Struct, frozen=True):
     into: str
     worktree: str
     files: list[str]
-
-
-class TerminalInfo(Struct, frozen=True):
-    id: str
-    owner: str  # a session's id
-    command: str
-    cwd: str
-    columns: int
-    rows: int
-    running: bool
-    exit: Exit | None
-    hides_input: bool  # it is asking for a password
-
-
-class Screen(TerminalInfo, frozen=True):
-    text: str
 
 
 def as_info(fields: dict[str, Any]) -> SessionInfo:

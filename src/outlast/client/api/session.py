@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Generator, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from outlast.client import changes
 from outlast.client.api import waiting
-from outlast.client.api.pool import Pool
-from outlast.client.api.results import Diff, Live, Merged, as_event, as_info
+from outlast.client.api.pool import Pool, closed_error
+from outlast.client.api.results import Live, Merged, as_event, as_info
+from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
 from outlast.client.images import read_image
-from outlast.client.turns import is_settled
-from outlast.errors import Conflict, NeedsPerson
+from outlast.client.turns import is_settled, supply_stored_key
+from outlast.errors import Conflict
 from outlast.journal.events import Asked, Choice, Event, SandboxMode
 from outlast.journal.summary import SessionInfo
-from outlast.workspace.commits import Commit
-from outlast.workspace.undo import Undoing
+
+if TYPE_CHECKING:
+    from outlast.client.api.review import Commit, Diff, Undoing
 
 Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
 
 
-def read_images(paths: Iterable[Path]) -> list[dict[str, str]]:
-    return [read_image(os.fspath(path)) for path in paths]
+def read_images(paths: Paths) -> list[dict[str, str]]:
+    return [read_image(path) for path in listed(paths)]
+
+
+def listed(paths: Paths) -> list[str]:
+    """One path is not taken for a sequence of letters."""
+    return [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 class Session:
@@ -56,7 +63,8 @@ class Session:
     def events(self, after: int = 0, *, forever: bool = False) -> Generator[Event | Live]:
         """Stored events, each once and in order, and live text between them.
 
-        It ends when the session is idle or needs a person, unless `forever`.
+        It ends when the session is idle or needs a person, unless `forever`. Whatever the caller
+        did about that in the loop counts: an approval, or another message, keeps it going.
         """
         with self._pool.borrow() as connection:
             items = connection.follow(self.id, after, env=self._env)
@@ -68,12 +76,21 @@ class Session:
                         yield msgspec.convert(content, Live)
                     elif kind == "reconnecting":
                         yield Live("reset")
-                    elif kind == "status" and not forever and _stands_still(content):
+                    elif kind == "status" and self._is_over(connection, content) and not forever:
                         return
+        raise closed_error()
 
-    def send(self, text: str, *, images: Iterable[Path] = (), key: str | None = None) -> int:
+    def _is_over(self, connection: Connection, info: dict[str, Any]) -> bool:
+        if info["needs_key"] and supply_stored_key(connection, info, self._env):
+            return False
+        if not _stands_still(info):
+            return False
+        now = connection.call("sessions.info", session=self.id)
+        return _stands_still(now) and now["seq"] == info["seq"]
+
+    def send(self, text: str, *, images: Paths = (), key: str | None = None) -> int:
         """Queue a message, and return its number. A repeat with the same `key` sends nothing."""
-        once = None if key is None else hashlib.sha256(ascii((self.id, key)).encode()).hexdigest()
+        once = None if key is None else _request_id(self.id, key)
         params = {"text": text, "images": read_images(images), "env": self._env}
         try:
             message: int = self._call("mail.send", request_id=once, **params)["message"]
@@ -99,7 +116,8 @@ class Session:
         with self._pool.borrow() as connection:
             info = connection.call("session.supply", session=self.id, env=self._env)
             message = message or self._message
-            return waiting.answer_to(connection, info, message, timeout_s, through_approvals)
+            wait = waiting.Wait(connection, info, self._env, timeout_s, through_approvals)
+            return wait.for_answer_to(message)
 
     def approve(self, approval: str | None = None, *, remember: bool = False) -> Asked:
         """Allow what it asks for. Name the approval's id if several are pending."""
@@ -149,24 +167,21 @@ class Session:
         info = self._call_with_keys("session.fork", name=name, step=step, model=model)
         return Session(self._pool, self._env, info)
 
-    def diff(self, paths: Sequence[str] = (), *, after_step: int | None = None) -> Diff:
-        """This session's changes alone. Paths count from the workspace, with "/"."""
-        with self._pool.borrow() as connection:
-            found = changes.diff(connection, self.id, paths=paths, after_step=after_step)
-        return msgspec.convert(found, Diff)
+    def diff(self, paths: Paths = (), *, after_step: int | None = None) -> Diff:
+        """This session's changes alone. Paths are absolute, or count from the workspace."""
+        from outlast.client.api.review import Diff
 
-    def patch(self, paths: Sequence[str] = (), *, after_step: int | None = None) -> bytes:
+        return msgspec.convert(self._diff("diff", paths, after_step), Diff)
+
+    def patch(self, paths: Paths = (), *, after_step: int | None = None) -> bytes:
         """The same changes, for `git apply`."""
-        with self._pool.borrow() as connection:
-            return changes.patch_of(
-                changes.diff(connection, self.id, form="patch", paths=paths, after_step=after_step)
-            )
+        return changes.patch_of(self._diff("patch", paths, after_step))
 
     def undo(
         self,
-        paths: Sequence[str] = (),
+        paths: Paths = (),
         *,
-        keep: Sequence[str] = (),
+        keep: Paths = (),
         after_step: int | None = None,
         redo: bool = False,
         force: bool = False,
@@ -177,38 +192,41 @@ class Session:
 
         A file that changed during a command may hold a save of the user's: that needs `yes`.
         """
-        options = {"paths": paths, "keep": keep, "after_step": after_step}
-        options |= {"redo": redo, "force": force}
-        with self._pool.borrow() as connection:
-            plan = msgspec.convert(changes.preview_undo(connection, self.id, **options), Undoing)
-            if dry_run or not plan.files:
-                return plan
-            if not yes and (doubtful := [file.path for file in plan.files if file.during]):
-                error = NeedsPerson(
-                    f"Nothing was undone. These changed during {self.name}'s commands, so they may "
-                    f"hold a save of the user's: {', '.join(doubtful[:10])}. Pass yes=True to undo "
-                    "them too, or name them in `keep`."
-                )
-                error.session = self.id
-                raise error
-            through = None if yes else plan.through
-            done = changes.undo(connection, self.id, through=through, **options)
-        return msgspec.convert(done, Undoing)
+        from outlast.client.api import review
 
-    def commit(self, message: str, paths: Sequence[str] = (), *, jobs: bool = False) -> Commit:
-        """Commit its changes alone. With `jobs`, also what changed while its jobs ran."""
+        options: dict[str, Any] = {"paths": self._within(paths), "keep": self._within(keep)}
+        options |= {"after_step": after_step, "redo": redo, "force": force}
         with self._pool.borrow() as connection:
-            return Commit(
-                **changes.commit(
-                    connection, self.id, message, paths=paths, jobs=jobs, env=self._env
-                )
+            return review.undo(connection, self.id, yes=yes, dry_run=dry_run, **options)
+
+    def commit(self, message: str, paths: Paths = (), *, jobs: bool = False) -> Commit:
+        """Commit its changes alone. With `jobs`, also what changed while its jobs ran."""
+        from outlast.client.api.review import Commit
+
+        only = self._within(paths)
+        with self._pool.borrow() as connection:
+            made = changes.commit(
+                connection, self.id, message, paths=only, jobs=jobs, env=self._env
             )
+        return Commit(**made)
 
     def merge(self, message: str | None = None) -> Merged:
         """Bring a worktree session's changes to the folder that it was started in."""
         with self._pool.borrow() as connection:
             merged = changes.merge(connection, self.id, message, env=self._env)
         return msgspec.convert(merged, Merged)
+
+    def _diff(self, form: str, paths: Paths, after_step: int | None) -> dict[str, Any]:
+        only = self._within(paths)
+        with self._pool.borrow() as connection:
+            return changes.diff(connection, self.id, form=form, paths=only, after_step=after_step)
+
+    def _within(self, paths: Paths) -> list[str]:
+        """As the history spells them. Otherwise `keep="./a"` would keep nothing."""
+        if not (given := listed(paths)):
+            return []
+        root = self._call("sessions.info")["workspace"]
+        return changes.relative_paths(given, root, root)
 
     def _call(self, method: str, **params: Any) -> Any:
         return self._pool.call(method, session=self.id, **params)
@@ -224,6 +242,12 @@ class Session:
     def _halt(self, method: str, **params: object) -> SessionInfo:
         self._call(method, **params)
         return as_info(self._call("turn.halted"))
+
+
+def _request_id(session: str, key: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(ascii((session, key)).encode()).hexdigest()
 
 
 def _stands_still(info: dict[str, Any]) -> bool:
