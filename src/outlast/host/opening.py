@@ -43,7 +43,9 @@ async def new_settings(host: Host, folder: str, choices: Choices, role: Role) ->
     if role not in ("guest", "exec"):
         endpoint = resolve_endpoint(choices.model, choices.env, config)
     mode = choices.sandbox or config.sandbox.mode
-    backend = await host.sandboxes.admit(mode, root, config, _split(choices, config)[0])
+    backend = await host.sandboxes.admit(
+        mode, root, config, _split(choices, config)[0], meanwhile=lambda: endpoint and host.models
+    )
     settings = Settings(root, disk.identity(root), project_of(root), mode, backend, endpoint)
     return await _limited(settings, choices, 0, 0)
 

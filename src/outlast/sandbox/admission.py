@@ -1,6 +1,7 @@
 """Lets a backend be used only after a real probe, and again only while its binary is unchanged."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Callable, Mapping
 
@@ -12,6 +13,7 @@ from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
 from outlast.sandbox.gateway.link import GatewayLink
 
 _GATEWAY_ATTEMPTS = 5
+_PROBE_DELAY_S = 0.3  # by then the first model request has left, and the model is thinking
 
 
 def refusal(name: str, cause: object) -> Refused:
@@ -28,9 +30,24 @@ class Admitted:
         self.backend, self.gateway = backend, gateway
         self.stamp = _stamp(backend.program)
         self._home = home
-        self.started = asyncio.create_task(self._start())
-        self.probed = asyncio.create_task(self._probe())
+        loop = asyncio.get_running_loop()
+        self._started = loop.run_in_executor(None, self._start)
+        self._probed: asyncio.Task[str] | None = None
+        self._timer = loop.call_later(_PROBE_DELAY_S, self.verdict, True)
         self._overlay: asyncio.Task[str | None] | None = None
+
+    def verdict(self, fully: bool) -> asyncio.Future[str]:
+        """Why it does not work, or "". Unless `fully`, it may say only that it can start."""
+        if fully and self._probed is None:
+            self._probed = asyncio.create_task(self._probe())
+        return self._probed if self._probed and (fully or self._probed.done()) else self._started
+
+    def drop(self) -> None:
+        self._timer.cancel()
+
+    async def close(self) -> None:
+        self.drop()
+        await (self._probed or self._started)
 
     async def _connect(self) -> None:
         private = "loopback" in self.backend.enforces
@@ -58,15 +75,15 @@ class Admitted:
         await self.open_network("probe")
         return await probe.find_scratch(self.backend, self.gateway, self._home.work)
 
-    async def _start(self) -> str:
+    def _start(self) -> str:
         try:
-            await probe.try_to_start(self.backend)
+            probe.try_to_start(self.backend)
         except Refused as error:
             return str(error)
         return ""
 
     async def _probe(self) -> str:
-        if cause := await self.started:
+        if cause := await self._started:
             return cause
         try:
             await self._connect()
@@ -82,13 +99,18 @@ class Admission:
         self._found: dict[tuple[object, ...], Admitted] = {}
         self._by_program: dict[tuple[object, ...], Admitted] = {}
 
+    def begin(self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...]) -> None:
+        """Sets the trial going on a thread. `admit` reports whatever goes wrong."""
+        with contextlib.suppress(Refused):
+            self._find(name, env, untrusted)
+
     async def admit(
         self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...], *, fully: bool
     ) -> Admitted:
         """Unless `fully`, it returns once the backend can start, and the probe goes on behind."""
         try:
             admitted = self._find(name, env, untrusted)
-            verdict = admitted.probed if fully or admitted.probed.done() else admitted.started
+            verdict = admitted.verdict(fully)
             if cause := verdict.result() if verdict.done() else await asyncio.shield(verdict):
                 self.doubt()  # so that the next attempt notices a repair
                 raise Refused(cause)
@@ -97,11 +119,13 @@ class Admission:
         return admitted
 
     def doubt(self) -> None:
+        for admitted in self._by_program.values():
+            admitted.drop()
         self._found.clear()
         self._by_program.clear()
 
     async def close(self) -> None:
-        await asyncio.gather(*(admitted.probed for admitted in self._by_program.values()))
+        await asyncio.gather(*(admitted.close() for admitted in self._by_program.values()))
 
     def _find(self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...]) -> Admitted:
         asked = (name, env.get("PATH"), untrusted)

@@ -35,6 +35,7 @@ class Bubblewrap:
     def __init__(self, env: Mapping[str, str], untrusted: tuple[str, ...]) -> None:
         self._bwrap = _find_program(env, untrusted)
         self.program: str | None = self._bwrap
+        self._nsenter = shutil.which("nsenter", path=os.defpath)
 
     def trial(self) -> list[str] | None:
         mounts = ["--ro-bind", "/", "/", "--proc", "/proc"]
@@ -58,7 +59,9 @@ class Bubblewrap:
             argv = [shutil.which("setsid", path=os.defpath) or "setsid", "-c", *argv]
         else:
             options.append("--new-session")
-        entry = {"init": True, "release_terminal": terminal}
+        entry: dict[str, object] = {"init": True, "release_terminal": terminal}
+        if self._nsenter and not terminal:
+            entry["launcher"] = [self._nsenter, "--preserve-credentials"]
         return Confined([self._bwrap, *options, "--", *argv], outside, entry)
 
 

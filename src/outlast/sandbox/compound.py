@@ -7,14 +7,12 @@ only by a rule for exactly that text. A pipeline is one command: its halves mean
 import re
 from collections.abc import Collection
 
-_TOKEN = re.compile(
-    r"""(?P<space>[ \t]+)
+# Compiled when first used: its wide ranges take milliseconds, and most hosts never need it.
+_TOKEN = r"""(?x)(?P<space>[ \t]+)
       | (?P<separator>&&|\|\||;|\n)
       | (?P<plumbing>[12]?>&[12]|\||>>?|<(?!<))
       | (?P<word>[A-Za-z0-9_+=:,./*?~-]+|'[^'"$`\\%^!&|<>\x00-\x1f\x7f-\U0010ffff]*'
-                                       |"[^'"$`\\%^!\x00-\x1f\x7f-\U0010ffff]*")""",
-    re.VERBOSE,
-)
+                                       |"[^'"$`\\%^!\x00-\x1f\x7f-\U0010ffff]*")"""
 # Each changes what the commands after it mean.
 _STATEFUL = """
     . : alias bind builtin call case cd chdir command coproc declare do done elif else enable
@@ -31,7 +29,7 @@ def split(command: str, shell: str) -> list[str] | None:
     parts: list[list[str]] = [[]]
     text, position, after_word = command.strip(" \t\n"), 0, False
     while position < len(text):
-        if (token := _TOKEN.match(text, position)) is None:
+        if (token := re.compile(_TOKEN).match(text, position)) is None:
             return None
         position = token.end()
         if token.lastgroup == "separator":

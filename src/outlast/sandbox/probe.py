@@ -7,7 +7,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -62,9 +61,9 @@ def ways_on(name: str) -> str:
     return f"Use the default (`outlast config set sandbox.backend auto`); {unconfined}"
 
 
-async def try_to_start(backend: Backend) -> None:
-    """Raises Refused, with the cause."""
-    if (argv := backend.trial()) and await _output(argv, {}, "/") != ["ok"]:
+def try_to_start(backend: Backend) -> None:
+    """Blocks. Raises Refused, with the cause."""
+    if (argv := backend.trial()) and _output(argv, {}, "/") != ["ok"]:
         raise Refused(f"{backend.program} does not run the commands that it is given")
 
 
@@ -112,6 +111,7 @@ async def _try_overlay(backend: Backend, gateway: GatewayLink, under: str, in_me
 
 def probe_backends(env: Mapping[str, str]) -> list[Finding]:
     """Tries each of this platform's backends, the default first. Needs no host; leaves nothing."""
+    import tempfile
 
     here = os.getcwd()
 
@@ -122,7 +122,7 @@ def probe_backends(env: Mapping[str, str]) -> list[Finding]:
         gateway = GatewayLink(home, name, refuse, lambda *_: None)
         try:
             backend = find_backend(name, env, () if here == os.sep else (here,))
-            await try_to_start(backend)
+            try_to_start(backend)
             await gateway.start(backend.program if "loopback" in backend.enforces else None)
             await try_protections(backend, gateway, home.work)
             scratch = await find_scratch(backend, gateway, home.work)
@@ -176,17 +176,15 @@ async def _confined(
     confined = backend.confine(policy, argv, policy.workspace, env, terminal=False)
     entry = confined.entry | more | gateway.entry("probe")
     enter = [sys.executable, "-P", "-m", "outlast.sandbox.entry", json.dumps(entry)]
-    return await _output(enter + confined.argv, gateway.python_env | confined.env, policy.workspace)
+    env = gateway.python_env | confined.env
+    return await asyncio.to_thread(_output, enter + confined.argv, env, policy.workspace)
 
 
-async def _output(argv: list[str], env: dict[str, str], cwd: str) -> list[str]:
-    def run() -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(
+def _output(argv: list[str], env: dict[str, str], cwd: str) -> list[str]:
+    try:
+        done = subprocess.run(
             argv, env=env, cwd=cwd, input=b"", capture_output=True, timeout=_TIMEOUT_S
         )
-
-    try:
-        done = await asyncio.to_thread(run)
     except subprocess.TimeoutExpired:
         raise Refused(f"a trial command did not end in {_TIMEOUT_S} s") from None
     except OSError as error:

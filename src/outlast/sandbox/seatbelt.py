@@ -59,7 +59,7 @@ class Seatbelt:
         text, paths = profile(policy)
         parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
         command = [_PROGRAM, "-p", text, *parameters, "--", *argv]
-        return Confined(command, {**env, "TMPDIR": policy.tmp}, {})
+        return Confined(command, {**env, "TMPDIR": policy.tmp}, {"launcher": []})
 
 
 def profile(policy: Policy) -> tuple[str, list[str]]:

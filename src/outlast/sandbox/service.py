@@ -6,7 +6,7 @@ import asyncio
 import dataclasses
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from outlast.home import Home
@@ -69,13 +69,25 @@ class Sandboxes:
         for gateway in self._gateways.values():
             await gateway.rejoin()
 
-    async def admit(self, mode: str, workspace: str, config: Config, env: Mapping[str, str]) -> str:
-        """The backend for a new session. Its full probe goes on behind the first model request."""
+    async def admit(
+        self,
+        mode: str,
+        workspace: str,
+        config: Config,
+        env: Mapping[str, str],
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> str:
+        """The backend for a new session. Its full probe goes on behind the first model request.
+
+        `meanwhile` is work that the request needs anyway, done while the backend tries to start.
+        """
         name: str = "off" if mode == "off" else config.sandbox.backend
         if name == "auto":
             name = next(iter(native_backends()), "approvals")
         if name not in UNCONFINED:
             untrusted = self._untrusted(workspace, config, env)
+            self._admission.begin(name, env, untrusted)
+            meanwhile()
             await self._admission.admit(name, env, untrusted, fully=False)
         return name
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 
 from outlast.process.records import Launch
+from outlast.sandbox.gateway import HOLD_FD
 
 assert sys.platform != "win32"
 
@@ -26,18 +27,28 @@ def start(launch: Launch, env: Mapping[str, str], stdio: tuple[int, int, int] | 
     os.chdir(launch.cwd)  # posix_spawn has no way to say it
     try:
         program = _find(launch.argv[0], env)
-        if isinstance(stdio, str) or launch.entry is not None:
+        if isinstance(stdio, str):
             return _fork(program, launch, env, stdio)
-        return os.posix_spawn(
-            program,
-            list(launch.argv),
-            env,
-            file_actions=[(os.POSIX_SPAWN_DUP2, source, n) for n, source in enumerate(stdio)],
-            setpgroup=0,
-            setsigdef=_IGNORED,
-        )
+        if launch.entry is None:
+            return _spawn(program, list(launch.argv), env, dict(enumerate(stdio)))
+        from outlast.sandbox import entry
+
+        if entry.needs_fork(launch.entry):
+            return _fork(program, launch, env, stdio)
+        gateway, launcher = entry.join(launch.entry)
+        try:
+            argv = [*launcher, program, *launch.argv[1:]]
+            descriptors = {**dict(enumerate(stdio)), HOLD_FD: gateway.fileno()}
+            return _spawn(argv[0], argv, env, descriptors)
+        finally:
+            gateway.close()
     finally:
         os.chdir("/")
+
+
+def _spawn(program: str, argv: list[str], env: Mapping[str, str], sources: dict[int, int]) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in sources.items()]
+    return os.posix_spawn(program, argv, env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED)
 
 
 def _find(name: str, env: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import socket
 import sys
@@ -18,8 +19,11 @@ _SCAN_EVERY = 5  # looks; one server can replace another with no change in the c
 
 class Loopback:
     def __init__(self, user_namespace: int | None) -> None:
-        self._user = [] if user_namespace is None else [user_namespace]
         self.proxy_listener = sockets.listen(namespaces.create(), PRIVATE_PROXY_PORT)
+        self._network = namespaces.descriptor(self.proxy_listener)
+        held = {"user": user_namespace, "net": self._network}
+        paths = {kind: f"/proc/{os.getpid()}/fd/{n}" for kind, n in held.items() if n is not None}
+        self._directions = json.dumps(paths).encode() + b"\n"
         self._lock = threading.Lock()
         self._shown: dict[int, socket.socket] = {}  # its servers, as the user reaches them
         self._granted: dict[int, socket.socket] = {}  # the user's servers, as it reaches them
@@ -33,11 +37,7 @@ class Loopback:
                 with contextlib.suppress(OSError):  # the session has its own server there
                     self._granted[port] = listener = sockets.listen(self._socket(), port)
                     sockets.serve(listener, functools.partial(_carry_out, port))
-        network = namespaces.descriptor(self.proxy_listener)
-        try:
-            socket.send_fds(child, [b"\n"], [*self._user, network])
-        finally:
-            os.close(network)
+        child.sendall(self._directions)
 
     def look(self) -> None:
         count = namespaces.visit(self.proxy_listener, namespaces.count_sockets)
@@ -67,6 +67,7 @@ class Loopback:
         with self._lock:
             for listener in (*self._shown.values(), *self._granted.values()):
                 sockets.close(listener)
+        os.close(self._network)
 
     def _socket(self, family: int = socket.AF_INET) -> socket.socket:
         return namespaces.visit(self.proxy_listener, lambda: socket.socket(family))

@@ -34,7 +34,7 @@ class Network:
 
     def admit(self, child: socket.socket, request: dict[str, Any]) -> None:
         """Lets a command in, and returns when it and all its descendants have gone."""
-        child.sendall(b"\n")
+        child.sendall(b"{}\n")  # no namespaces to enter
         _, descriptors, _, _ = socket.recv_fds(child, 1, 1)
         if sys.platform == "linux" and descriptors:
             with open(descriptors[0], "rb", buffering=0) as listener:

@@ -26,6 +26,8 @@ class _Failure(Exception):
 
 
 def _resolve(host: str, port: int) -> list[str]:
+    if host.endswith(".invalid"):  # RFC 6761: no resolver is to be asked
+        raise socket.gaierror(socket.EAI_NONAME, "no such name")
     return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
 
 

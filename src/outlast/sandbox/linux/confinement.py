@@ -13,13 +13,15 @@ from outlast.sandbox.linux import kernel, overlay, ruleset, seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 assert sys.platform == "linux"
 
 
-def apply(entry: dict[str, Any], namespaces: list[int], gateway: _socket.socket) -> None:
-    for descriptor in namespaces:  # the user namespace first: it gives the right to the other
+def apply(entry: Mapping[str, Any], namespaces: list[str], gateway: _socket.socket) -> None:
+    for path in namespaces:  # the user namespace first: it gives the right to the other
+        descriptor = os.open(path, os.O_RDONLY)
         kernel.call("setns", descriptor, 0)
         os.close(descriptor)
     if "overlay" in entry:
