@@ -44,7 +44,7 @@ def launch_for(call: Call, argv: Sequence[str], timeout_s: float | None) -> Laun
     session = call.session
     if not os.path.isdir(session.root):
         raise ToolError(f"The workspace {session.root} was moved or deleted. Tell the user.")
-    env = session.env | UNATTENDED | {"PWD": session.root}
+    env = session.env | UNATTENDED | {"PWD": session.root, "OUTLAST_CALL": call.key}
     redact = session.redactions
     return Launch(call.key, session.id, argv, session.root, env, timeout_s, redact=redact)
 
