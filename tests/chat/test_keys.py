@@ -105,6 +105,7 @@ def test_keys_meant_for_the_draft_approve_nothing(place, open_window):
     window.has_draft("y")
     typing.set()
     window.read_question("Allow access to this path?")
+    window.shows("For: shell echo ran > ran.txt")
     window.press("Down", "Tab", "Enter", "Enter", "Enter")
     window.shows("queued: y")
     window.paste("always")

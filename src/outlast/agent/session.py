@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from outlast.agent.interruption import Stretch
 from outlast.agent.state import SessionState
 from outlast.config import Config, load_config
+from outlast.display import describe_call
 from outlast.environment import redactable
 from outlast.journal.events import (
     Asked,
@@ -202,7 +203,9 @@ class Session:
         if call and name in call.pending.decisions:
             return call.pending.decisions[name]
         if name not in self.state.approvals:
-            self.record(Asked(name, kind, subject, reason, call.id if call else None))
+            request = call.pending.request if call and kind != "command" else None
+            action = describe_call(request.name, request.arguments, 2_000) if request else ""
+            self.record(Asked(name, kind, subject, reason, call.id if call else None, action))
         asked = self.state.approvals[name]
         try:
             await self.until(lambda: name not in self.state.approvals)

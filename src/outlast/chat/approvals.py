@@ -38,8 +38,9 @@ def questions_of(
             ]
         options.append(Option("no", "the model is told, and goes on", deny))
         title = _TITLES.get(asked["kind"], f"Allow this {asked['kind']}?")
-        subject, reason = asked["subject"], asked.get("reason", "")
-        yield Question(str(asked["seq"]), title, subject, reason, options, asker=asker)
+        action = asked.get("action") and f"For: {asked['action']}"
+        reason = "\n".join(filter(None, (action, asked.get("reason"))))
+        yield Question(str(asked["seq"]), title, asked["subject"], reason, options, asker=asker)
     for parked in info["parked"]:
         asker = asker_of(parked["session"])
         resolve = functools.partial(

@@ -50,6 +50,7 @@ class Asked(Event):
     subject: str
     reason: str = ""
     call: str | None = None
+    action: str = ""  # the call that would get what is asked for, in a line
 
 
 class Decided(Event):
