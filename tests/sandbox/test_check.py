@@ -104,6 +104,26 @@ def test_times_follow_the_live_files_so_that_builds_are_neither_stale_nor_redone
     guest.run("[ source -nt out ]", tool="check")
 
 
+def test_a_reused_snapshot_follows_every_kind_of_change(guest):
+    guest.write({".gitignore": "out/\n*.o\n", "a/b/c": "1", "d/b/c": "1", "out/x/y": "1"})
+    look = (
+        "find . -mindepth 1 -type d -printf '%p\\n' -o -printf '%p %m %T@ %l\\n' | sort;"
+        "grep -r . . | sort"
+    )
+    for change in (
+        "true",
+        "echo 2 > out/x/y; touch a/b/c; echo 1 > a/b/new.o",
+        "mv a z; mv d a; mkdir -p e/f out/deep/er",
+        "echo 3 > out/deep/er/file; touch -d 2001-01-01 z/b/c; echo 4 > z/b/new.o",
+        "mv out old; cp -r old out; chmod +x a/b/c; rmdir e/f",
+        "echo 5 > out/deep/er/file; echo z/ >> .gitignore; ln -s a/b/c link",
+        "echo 6 > z/b/c; rm -r a; truncate -s 11M old/large",
+        ": > .gitignore; echo 7 > old/large",
+    ):
+        live = guest.run(f"{change}; {look}").partition("\n[Undo")[0]
+        assert output(guest.use("check", command=look)) == live, change
+
+
 def test_a_file_and_a_folder_can_trade_places(guest):
     guest.write({"x/y": "1", "z": "1"})
     guest.run("true", tool="check")
