@@ -22,11 +22,12 @@ class Agent:
             sandbox=desk.sandbox,
             env=desk.machine.env,
         )
-        self.id = started["session"]["id"]
+        self.id, self.steps = started["session"]["id"], 0
         os.makedirs(self.machine.home.join("guests"), exist_ok=True)
         desk.presence.append(locks.acquire(self.machine.home.join("guests", f"{self.id}.lock")))
 
     def start(self, tool, **arguments):
+        self.steps += 1
         request = {"session": self.id, "tool": tool, "arguments": arguments}
         return self.machine.call("call.make", request_id=os.urandom(8).hex(), **request)
 
@@ -64,6 +65,14 @@ class Agent:
 
     def python_command(self, code):
         return f'''python -c "import os; exec(bytes.fromhex('{code.encode().hex()}'))"'''
+
+    def hold_the_lease(self):
+        """Starts a command that ends once there is a file `go` beside the workspace."""
+        gate = "import time\nopen('../began', 'w')\n"
+        gate += "while not os.path.exists('../go'): time.sleep(0.01)"
+        started = self.start("shell", command=self.python_command(gate))
+        wait_for((self.root.parent / "began").exists)
+        return started
 
     def told(self):
         return "\n".join(event["text"] for event in self.machine.events(self.id, "queued"))
@@ -153,3 +162,28 @@ def own_desk(machine):
     desk = Desk(machine, machine.project)
     yield desk
     desk.leave()
+
+
+class Faults:
+    def __init__(self, machine):
+        self.folder = machine.folder / "faults"
+        self.folder.mkdir()
+        machine.env["OUTLAST_FAULTS"] = str(self.folder)
+
+    def arm(self, point, count=1):
+        self.disarm()
+        (self.folder / "seen").write_bytes(b"")
+        (self.folder / "armed").write_text(f"{point} {count}", encoding="utf-8")
+
+    def disarm(self):
+        for name in ("armed", "fired"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    @property
+    def fired(self):
+        return (self.folder / "fired").exists()
+
+
+@pytest.fixture
+def faults(machine):
+    return Faults(machine)

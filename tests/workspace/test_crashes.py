@@ -1,39 +1,16 @@
 import os
 import random
+import sqlite3
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
 from support.machine import wait_for
 
-from outlast.client import changes
 from outlast.system import locks
 from outlast.testing import call
-
-
-class Faults:
-    def __init__(self, machine):
-        self.folder = machine.folder / "faults"
-        self.folder.mkdir()
-        machine.env["OUTLAST_FAULTS"] = str(self.folder)
-
-    def arm(self, point, count=1):
-        self.disarm()
-        (self.folder / "seen").write_bytes(b"")
-        (self.folder / "armed").write_text(f"{point} {count}", encoding="utf-8")
-
-    def disarm(self):
-        for name in ("armed", "fired"):
-            (self.folder / name).unlink(missing_ok=True)
-
-    @property
-    def fired(self):
-        return (self.folder / "fired").exists()
-
-
-@pytest.fixture
-def faults(machine):
-    return Faults(machine)
+from outlast.workspace.store import Store, database_path, store_folder
 
 
 def snapshot(folder):
@@ -132,77 +109,30 @@ def test_a_large_repository_is_imported_apart_and_outlives_git_gc(own_desk):
     assert all(desk.get(name) == data for name, data in originals.items())
 
 
-POINTS = [
-    "workspace.publish.before",
-    "workspace.publish.after",
-    "workspace.record.before",
-    "workspace.record.after",
-    "journal.commit.after",
-]
+def test_only_writers_wait_for_the_first_import(desk):
+    desk.put("f", "old")
+    os.makedirs(folder := store_folder(desk.machine.home, str(desk.root)))
+    Store(folder).close()
+    edit = call("edit", path="f", old="old", new="new")
+    model = desk.machine.model([call("read", path="f"), edit, "Done."])
+    with closing(sqlite3.connect(database_path(folder))) as stalling:
+        stalling.execute("BEGIN IMMEDIATE")
+        desk.outlast("run", "go", "--name", "early", "--sandbox", "off", "--detach")
+        assert model.wait_for_requests(2).results == ["old"]
+        wait_for(lambda: "first import" in desk.machine.info("early")["detail"])
+        assert desk.get("f") == b"old"
+    desk.outlast("wait", "early")
+    assert desk.get("f") == b"new"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_no_acknowledged_change_is_lost_or_beyond_undo(faults, own_desk, seed):
-    """Each writer owns one line of every file, so the folder's model is a table of cells."""
-    desk, dice = own_desk, random.Random(seed)
-    owners, paths = ["a", "b", "c", "user"], ["f", "g", "d/h"]
-    cells = {(path, owner): f"{owner}=0;" for path in paths for owner in owners}
-    original = dict(cells)
-
-    def text(path, table):
-        return "".join(table[path, owner] + "\n" for owner in owners)
-
-    def check():
-        assert {p: desk.get(p).decode() for p in paths} == {p: text(p, cells) for p in paths}
-
-    def take_back(name):
-        assert agents[name].undo()["conflicts"] == []
-        cells.update({cell: value for cell, value in original.items() if cell[1] == name})
-        known[name].clear()
-
-    for path in paths:
-        desk.put(path, text(path, cells))
-    agents = {name: desk.agent(name) for name in owners[:3]}
-    known, kills = {name: {} for name in agents}, 0
-    for step in range(1, 61):
-        name, path = dice.choice(owners[:3]), dice.choice(paths)
-        agent, old, new = agents[name], cells[path, name], f"{name}={step};"
-        action = dice.choice(["read", "write", "write", "edit", "command", "user", "undo"])
-        if action == "write" and path not in known[name]:
-            action = "read"
-        if action not in ("read", "user") and dice.random() < 0.15:
-            faults.arm(dice.choice(POINTS))
-        if action == "read":
-            known[name][path] = agent.read(path)
-        elif action == "user":
-            cells[path, "user"] = f"user={step};"
-            desk.put(path, text(path, cells))
-        elif action == "undo":
-            before = dict(cells)
-            take_back(name)
-            if before != cells and dice.random() < 0.5:
-                check()
-                agent.undo(redo=True)
-                cells.update(before)
-        else:
-            cells[path, name] = new
-            if action == "command":
-                swap = f"data = open('{path}', 'rb').read().replace(b'{old}', b'{new}')"
-                agent.python(f"{swap}; open('{path}', 'wb').write(data)")
-                known[name].pop(path, None)
-            elif action == "edit":
-                agent.edit(path, old, new)
-            if path in known[name]:  # what it remembers may be stale in every line but its own
-                known[name][path] = known[name][path].replace(old, new)
-            if action == "write":
-                agent.write(path, known[name][path])
-        kills += faults.fired
-        faults.disarm()
-        check()
-    assert kills
-    for name, agent in agents.items():
-        added = "".join(entry["diff"] for entry in agent.use(changes.diff)["files"]).split("\n+")
-        shown = {line.split("\n")[0] for line in added[1:] if not line.startswith("++")}
-        assert shown == {v for cell, v in cells.items() if cell[1] == name and v != original[cell]}
-        take_back(name)
-        check()
+def test_a_running_command_keeps_the_lease_through_a_kill(own_desk):
+    desk = own_desk
+    a, b = desk.agent("alice"), desk.agent("b")
+    running = a.hold_the_lease()
+    waiting = b.start("write", path="f", content="b")
+    b.wait_until_waiting()
+    desk.machine.kill_host()
+    assert "held by alice" in b.wait_until_waiting() and desk.get("f") is None
+    desk.put("../go", "")
+    a.finish(running), b.finish(waiting)
+    assert (list(a.changed()), list(b.changed())) == ([], ["f"])

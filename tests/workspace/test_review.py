@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from outlast.client import changes
-from outlast.errors import Conflict, OutlastError
+from outlast.errors import Conflict
 from outlast.testing import call
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and hooks")
@@ -120,98 +120,6 @@ def test_the_patch_is_one_that_git_applies(desk):
     assert desk.git("write-tree") == expected
 
 
-def test_commit_holds_one_sessions_changes_and_keeps_the_staging(desk):
-    desk.repository(f=LINES, b="old\n", u="old\n", gone="x\n", **{".gitignore": "*.log\n"})
-    a, b = desk.agent("a"), desk.agent("b")
-    b.edit("f", "line 20\n", "B 20\n"), b.edit("b", "old", "B"), desk.put("u", "user\n")
-    desk.git("add", "-A")
-    staged = desk.git("diff", "--cached", "-U0")
-    a.edit("f", "line 2\n", "A 2\n"), a.write("new", "A\n"), a.write("run.log", "noise")
-    a.python("os.remove('gone')")
-    done = desk.outlast("commit", "a", "-m", "Only A")
-    assert "run.log (ignored by git)" in done.stderr
-    assert desk.git("show", "--name-status", "--format=%s").split() == [
-        "Only",
-        "A",
-        "M",
-        "f",
-        "D",
-        "gone",
-        "A",
-        "new",
-    ]
-    assert desk.git("show", "HEAD:f") == LINES.replace("line 2\n", "A 2\n")
-    changed_lines = [line for line in staged.splitlines() if line[0] in "+-"]
-    assert [
-        x for x in desk.git("diff", "--cached", "-U0").splitlines() if x[0] in "+-"
-    ] == changed_lines
-    assert desk.git("diff") == ""
-
-    assert a.commit()["commit"] == ""
-    a.edit("f", "A 2\n", "A again\n")
-    assert a.commit()["files"] == ["f"]
-    a.edit("f", "A again\n", "line 2\n")
-    a.commit()
-    assert desk.git("show", "HEAD:f") == LINES
-    b.commit()
-    assert desk.git("status", "--short") == "M  u\n"
-
-
-def test_commit_refuses_changes_that_rest_on_uncommitted_work(desk):
-    desk.repository(f="one\n")
-    a, b = desk.agent("a"), desk.agent("b")
-    b.edit("f", "one", "two"), a.edit("f", "two", "three")
-    with pytest.raises(Conflict, match="in f the session's changes build on"):
-        a.commit()
-    b.commit(), a.commit()
-    assert desk.git("show", "HEAD:f", "HEAD~:f") == "three\ntwo\n"
-
-
-def test_commit_applies_gits_line_ending_filters(desk):
-    desk.repository(f=b"a\r\nb\r\nc\r\n", **{".gitattributes": "f text eol=crlf\n"})
-    a = desk.agent("a")
-    a.edit("f", "b", "B")
-    a.commit()
-    assert desk.git("show", "HEAD:f") == "a\nB\nc\n" and desk.git("diff", "HEAD") == ""
-
-
-@posix_only
-def test_commit_runs_hooks_and_works_without_a_first_commit(desk):
-    desk.git("init", "-q")
-    hook = desk.put(".git/hooks/pre-commit", "#!/bin/sh\ngit diff --cached --name-only\nexit 1\n")
-    hook.chmod(0o755)
-    a = desk.agent("a")
-    desk.put("users", "u"), a.write("own", "a")
-    with pytest.raises(OutlastError, match=r"no commit:\nown$"):
-        a.commit()
-    assert desk.git("ls-files") == ""
-    hook.unlink()
-    a.commit()
-    assert desk.git("status", "--short") == "?? users\n"
-
-
-def test_a_worktree_session_works_apart_until_it_is_merged(desk):
-    desk.repository(f="one\n")
-    desk.machine.configure('[worktree]\nsetup = "git config --get user.name > prepared"\n')
-    desk.machine.model([call("edit", path="f", old="one", new="two"), "Done."])
-    try:
-        for name in ("first", "second"):
-            desk.outlast("run", "Count up", "--worktree", "--name", name, "--sandbox", "off")
-    finally:
-        desk.machine.configure("")
-    assert desk.get("f") == b"one\n"
-    assert "Merged outlast/first into main: 2 files" in desk.outlast("merge", "first").stdout
-    assert desk.get("f") == b"two\n" and desk.get("prepared").strip() == b"Test"
-    assert desk.git("log", "-1", "--format=%s") == "Count up\n"
-    desk.put("f", "three\n"), desk.git("commit", "-qam", "Three")
-    desk.git("commit", "-qm", "Apart", "--allow-empty")
-    desk.put(
-        os.path.join(desk.machine.call("sessions.info", session="second")["workspace"], "f"), "2\n"
-    )
-    assert "conflict in f" in desk.outlast("merge", "second", code=1).stderr
-    assert desk.git("status", "--short") == "" and desk.get("f") == b"three\n"
-
-
 def test_prune_frees_old_versions_only_when_asked(own_desk):
     desk = own_desk
     a = desk.agent("a")
@@ -238,3 +146,20 @@ def test_a_delegates_changes_roll_up_into_its_parents(desk):
     assert [entry["path"] for entry in files] == ["helped", "own"]
     desk.outlast("undo", "top", "--to", "1")
     assert os.listdir(desk.root) == ["own"]
+
+
+@posix_only
+def test_on_a_terminal_diff_is_coloured_and_undo_asks(desk):
+    a = desk.agent("tty")
+    a.python(r"open('made', 'w').write('text \x1b[2J\n')")
+    ours, theirs = os.openpty()
+    with open(ours, "r+b", buffering=0) as keyboard, open(theirs, "wb") as terminal:
+        desk.outlast("diff", "tty", stdout=terminal, env={"TERM": "xterm"})
+        shown = b""
+        while b"[2J" not in shown:
+            shown += keyboard.read(4096)
+        assert b"\x1b[32m+text" in shown and b"\x1b[2J" not in shown
+        for answer, code, left in ((b"n\n", 1, ["made"]), (b"y\n", 0, [])):
+            keyboard.write(answer)
+            assert "[y/N]" in desk.outlast("undo", "tty", stdin=terminal, code=code).stderr
+            assert os.listdir(desk.root) == left

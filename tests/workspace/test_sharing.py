@@ -146,6 +146,31 @@ def test_stash_branches_renames_and_formatters_stand(desk):
 
 
 @needs_sh
+def test_a_session_that_works_alone_notices_nothing(desk):
+    desk.repository(f="one\n", g="one\n")
+    a = desk.agent("a")
+    a.read("f"), a.edit("f", "one", "two")
+    for command in (
+        "git stash -q && git switch -qc side && git stash pop -q && git commit -qam Two",
+        "git switch -q main && echo main >g && git commit -qam Main",
+        "git switch -q side && git rebase -q main",
+        "echo junk >f; touch h",
+        "git checkout -q . && git clean -fdq",
+    ):
+        assert a.shell(command) == "(no output)"
+    assert (desk.get("f"), desk.get("g"), desk.get("h")) == (b"two\n", b"main\n", None)
+    assert a.write("f", "three\n") == "Wrote f." and a.told() == ""
+
+
+def test_a_guest_is_mid_turn_only_while_it_is_connected(desk):
+    a, b = desk.agent("a"), desk.agent("bob")
+    b.write("f", "made")
+    assert "put back" in a.python("os.remove('f')")
+    desk.presence[-1].release()
+    assert "overwrote work of bob" in a.python("os.remove('f')") and desk.get("f") is None
+
+
+@needs_sh
 def test_only_sessions_that_are_mid_turn_get_their_work_back(desk):
     desk.repository(f="old\n", mine="old\n", users="old\n")
     a, b = desk.agent("a"), desk.agent("b")

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from outlast.errors import ToolError
-from outlast.workspace import text
+from outlast.workspace import patches, text
+from outlast.workspace.contents import Contents
 from outlast.workspace.editing import replace
 from outlast.workspace.merge import merge
 from outlast.workspace.rule import decide
@@ -142,3 +145,20 @@ ONE, TWO = "100644:1", "100644:2"
 def test_the_write_rule(seen, current, author, verdict):
     history = [Revision(2, "", 0, author, [Change("f", seen, current)])] if author else []
     assert decide(seen, current, history, "me") == verdict
+
+
+@given(*[st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n"]), max_size=30)] * 2)
+def test_a_shown_difference_turns_the_old_text_into_the_new(old, new):
+    contents = Contents(lambda version: b"")
+    versions = [contents.add(0o644, "".join(lines).encode()) for lines in (old, new)]
+    made, done = [], 0
+    for line in patches.readable(contents, Change("f", *versions)).splitlines(True)[2:]:
+        if span := re.match(r"@@ -(\d+)(,0)?", line):
+            start = int(span[1]) - (not span[2])
+            made, done = made + old[done:start], start
+        if line[0] in " -":
+            assert old[done] == line[1:]
+            done += 1
+        if line[0] in " +":
+            made.append(line[1:])
+    assert made + old[done:] == new

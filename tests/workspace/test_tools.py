@@ -2,6 +2,7 @@ import base64
 import os
 import sys
 
+import psutil
 import pytest
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
@@ -111,6 +112,29 @@ def test_hard_links_are_one_file(desk):
     assert (desk.root / "one").samefile(desk.root / "two")
     a.python("open('one', 'ab').write(b'c')")
     assert [entry["added"] for entry in a.changed().values()] == [2, 2]
+
+
+def test_spellings_of_a_path_are_one_file(desk):
+    real = desk.put("Dir/a.txt", "0")
+    spellings = [str(real), "./Dir//a.txt", "Dir/../Dir/a.txt"]
+    if (desk.root / "DIR").exists():
+        spellings.append("dir/A.TXT")
+    if sys.platform == "win32":
+        spellings += [real.as_posix().lower(), rf"\\?\{real}", r"Dir\a.txt"]
+    a = desk.agent("a")
+    a.read("Dir/a.txt")
+    for spelling in spellings:
+        assert a.write(spelling, spelling) == "Wrote Dir/a.txt."
+    assert list(a.changed()) == ["Dir/a.txt"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the host's memory map")
+def test_everyday_calls_do_not_load_libgit2(own_desk):
+    own_desk.repository(f="line\n" * 5000 + "old\n")
+    a = own_desk.agent("a")
+    a.read("f"), a.edit("f", "old", "new"), a.write("g", "line\n" * 5000), a.shell("echo >>f")
+    host = psutil.Process(own_desk.machine.call("host.status")["pid"])
+    assert not [part.path for part in host.memory_maps() if "git2" in part.path]
 
 
 def test_an_unread_file_is_never_overwritten_or_deleted(desk):

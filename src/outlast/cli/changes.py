@@ -122,7 +122,7 @@ def run_undo(args: argparse.Namespace) -> int:
                 return NEEDS_A_PERSON if agreed is None else 1
         if found["files"] and not args.dry_run:
             if found["holder"]:
-                _say(f"Waiting for the lease, held by {found['holder']}.")
+                _say_waiting(found["holder"])
             through = None if args.yes else found["through"]
             found = changes.undo(connection, args.session, through=through, **options)
     if args.json:
@@ -162,7 +162,9 @@ def run_commit(args: argparse.Namespace) -> int:
     with Connection() as connection:
         paths = _in_workspace(connection, args.session, args.paths)
         message = "\n\n".join(args.message)
-        done = changes.commit(connection, args.session, message, paths=paths, jobs=args.jobs)
+        done = changes.commit(
+            connection, args.session, message, paths=paths, jobs=args.jobs, on_wait=_say_waiting
+        )
     if args.json:
         print_json(done)
     elif done["commit"]:
@@ -188,7 +190,7 @@ def run_merge(args: argparse.Namespace) -> int:
       outlast run --worktree --name parser "rewrite the parser" && outlast merge parser
     """
     with Connection() as connection:
-        done = changes.merge(connection, args.session, args.message)
+        done = changes.merge(connection, args.session, args.message, on_wait=_say_waiting)
     if args.json:
         print_json(done)
     elif done["commit"]:
@@ -260,6 +262,10 @@ def _confirm(question: str) -> bool | None:
             return answer.strip().lower() in ("y", "yes")
     _say("Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.")
     return None
+
+
+def _say_waiting(holder: str) -> None:
+    _say(f"Waiting for the lease, held by {holder}.")
 
 
 def _say(*lines: str) -> None:

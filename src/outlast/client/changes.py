@@ -7,12 +7,13 @@ agents and environment.
 from __future__ import annotations
 
 import os
+from contextlib import closing, contextmanager, nullcontext
 
 from outlast.errors import Conflict, OutlastError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
     from typing import Any
 
     from outlast.client.connection import Connection, Json
@@ -65,14 +66,14 @@ def preview_undo(connection: Connection, session: str, **options: Any) -> Json:
     Show a person the files with anything in `during` before going on: the user may have saved
     them while that command ran.
     """
-    found = connection.call("workspace.preview_undo", session=session, **options)
+    found = connection.call("workspace.preview_undo", session=session, inside=_inside(), **options)
     return dict(found["undoing"], holder=found["holder"])
 
 
 def undo(connection: Connection, session: str, **options: Any) -> Json:
     """Takes the preview's options, and its `through` to undo no more than was shown."""
     done: Json = connection.call(
-        "workspace.undo", session=session, key=os.urandom(8).hex(), **options
+        "workspace.undo", session=session, key=os.urandom(8).hex(), inside=_inside(), **options
     )
     return done
 
@@ -85,10 +86,9 @@ def commit(
     paths: Sequence[str] = (),
     jobs: bool = False,
     env: Mapping[str, str] = os.environ,
+    on_wait: Callable[[str], object] | None = None,
 ) -> Json:
     """`commit` ("" if there was nothing to commit), `files`, `left_out` and git's `output`."""
-    from contextlib import closing
-
     from outlast.workspace.commits import Committer
     from outlast.workspace.store import Store
 
@@ -98,7 +98,9 @@ def commit(
     info = found["session"]
     with closing(Store(found["store"])) as store:
         committer = Committer(store, info["workspace"], env)
-        return committer.commit(info["id"], found["family"], message, paths, jobs)._asdict()
+        lease = _lease(connection, committer.top, f"commit {info['name']}", on_wait)
+        with lease if committer.has_hook_before_commit() else nullcontext():
+            return committer.commit(info["id"], found["family"], message, paths, jobs)._asdict()
 
 
 def merge(
@@ -107,21 +109,28 @@ def merge(
     message: str | None = None,
     *,
     env: Mapping[str, str] = os.environ,
+    on_wait: Callable[[str], object] | None = None,
 ) -> Json:
     """Commit what is left in the session's worktree, and merge it where the session started.
 
     Gives `commit` ("" if there was nothing to merge), `branch`, `into`, `worktree` and `files`.
     """
-    from outlast.workspace.commits import refuse_if_under_way
-    from outlast.workspace.git import Git, said
-    from outlast.workspace.versions import name_some, printable
-
     info = connection.call("workspace.locate", session=session)["session"]
     name = info["name"]
     if not info["origin"]:
         raise UsageError(f"{name} has no worktree: it works in place. Use `outlast commit {name}`.")
     if info["state"] in ("working", "waiting"):
         raise Conflict(f"{name} is still working. Run `outlast wait {name}` first.")
+    with _lease(connection, info["origin"], f"merge {name}", on_wait):
+        return _merge(info, message, env)
+
+
+def _merge(info: Json, message: str | None, env: Mapping[str, str]) -> Json:
+    from outlast.workspace.commits import refuse_if_under_way
+    from outlast.workspace.git import Git, said
+    from outlast.workspace.versions import name_some, printable
+
+    name = info["name"]
     theirs, ours = Git(info["workspace"], env), Git(info["origin"], env)
     refuse_if_under_way(theirs)
     refuse_if_under_way(ours)
@@ -155,3 +164,25 @@ def prune(connection: Connection, *, days: float = 30, apply: bool = False) -> l
     """A `Pruned` for each workspace. Without `apply`, only what would go."""
     found: list[Json] = connection.call("workspace.prune", days=days, apply=apply)
     return found
+
+
+@contextmanager
+def _lease(
+    connection: Connection, folder: str, label: str, on_wait: Callable[[str], object] | None
+) -> Iterator[None]:
+    """While git changes the folder, no session writes to it or is credited with the changes."""
+    key = os.urandom(8).hex()
+    request = {"key": key, "folder": folder, "label": label, "inside": _inside()}
+    if holder := connection.call("workspace.hold", wait=False, **request)["holder"]:
+        if on_wait:
+            on_wait(holder)
+        connection.call("workspace.hold", **request)
+    try:
+        yield
+    finally:
+        connection.call("workspace.release", key=key)
+
+
+def _inside() -> str:
+    """The call whose command this process belongs to, if any."""
+    return os.environ.get("OUTLAST_CALL", "")

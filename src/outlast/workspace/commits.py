@@ -1,18 +1,17 @@
 """A commit of one session's changes, made in an index of its own by the user's git. Blocks."""
 
 import os
-import shutil
-import tempfile
+import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from outlast.errors import Conflict, OutlastError, UsageError
-from outlast.faults import fault_point
-from outlast.workspace import review
+from outlast.errors import Conflict, UsageError
+from outlast.system import locks
+from outlast.workspace import review, staging
 from outlast.workspace.contents import Contents, runs
-from outlast.workspace.git import Git, said
-from outlast.workspace.merge import merge
+from outlast.workspace.git import Git
 from outlast.workspace.projects import find_repository, prefix_in_repository
+from outlast.workspace.staging import NO_ENTRY, Entry
 from outlast.workspace.store import Store
 from outlast.workspace.versions import (
     ABSENT,
@@ -30,8 +29,8 @@ from outlast.workspace.versions import (
 )
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-Entry = tuple[str, str]  # git's mode and blob
-NO_ENTRY: Entry = ("0", "")
+_COMMITTING = "committing"
+WAIT_LIMIT_S = 600
 
 
 class Commit(NamedTuple):
@@ -54,24 +53,46 @@ class Committer:
         if repository is None:
             raise UsageError(f"{root} is in no git repository. Run `git init` there first.")
         self._store, self._contents = store, Contents(store.read)
-        self._git = Git(repository.top, env)
+        self.top, self._git = repository.top, Git(repository.top, env)
         self._index = os.path.join(repository.git_dir, "index")
         self._prefix = prefix_in_repository(root)
         self._left_out: dict[str, str] = {}
 
+    def has_hook_before_commit(self) -> bool:
+        """Such hooks often rewrite files, or stash the whole folder while they run."""
+        hook = self._git.line("rev-parse", "--git-path", "hooks/pre-commit")
+        return os.path.exists(os.path.join(self.top, hook))
+
     def commit(
+        self, session: str, family: Collection[str], message: str, only: Sequence[str], jobs: bool
+    ) -> Commit:
+        """One at a time: a commit made from an outdated HEAD would revert the other."""
+        deadline = time.monotonic() + WAIT_LIMIT_S
+        while (lock := locks.acquire(os.path.join(self._store.folder, "commit.lock"))) is None:
+            if time.monotonic() > deadline:
+                raise Conflict("Another `outlast commit` is still running here. Let it finish.")
+            time.sleep(0.05)
+        try:
+            return self._commit(session, family, message, only, jobs)
+        finally:
+            lock.release()
+
+    def _commit(
         self, session: str, family: Collection[str], message: str, only: Sequence[str], jobs: bool
     ) -> Commit:
         git = self._git
         refuse_if_under_way(git)
+        concluded = self._conclude()
         head = git.resolve("HEAD")
         revisions = self._store.made_by(family)
         marks = self._store.note(f"commits:{session}") or []
-        in_head = self._entries("ls-tree", "-r", "-z", head) if head else {}
+        changed = review.by_path(revisions, only)
+        names = [self._prefix + path for path in changed]
+        in_head = staging.entries_in(git, head, names) if head and names else {}
         wanted: dict[str, str] = {}
         clashes = []
         standing = [mark for mark in marks[-50:] if head and git.is_ancestor(mark["commit"])]
-        for path, own in self._eligible(review.by_path(revisions, only), in_head).items():
+        for path, own in self._eligible(changed, in_head).items():
             own = self._uncommitted(path, own, standing, jobs)
             if own:
                 start = self._checked_out(path, in_head.get(self._prefix + path, NO_ENTRY))
@@ -88,21 +109,18 @@ class Committer:
         entries = self._store_in_git(wanted)
         entries = {name: new for name, new in entries.items() if new != in_head.get(name, NO_ENTRY)}
         if not entries:
-            return Commit("", [], self._left_out)
-        output = self._commit_alone(head, entries, message)
-        commit = git.resolve("HEAD")
-        self._keep_staging(in_head, self._entries("ls-tree", "-r", "-z", commit))
-        mark = {"commit": commit, "through": revisions[-1].number, "only": only, "jobs": jobs}
+            told = "The commit had been made, and git's index now agrees with it."
+            return Commit(concluded, [], self._left_out, told if concluded else "")
+        mark = {"through": revisions[-1].number, "only": only, "jobs": jobs}
+        begun = {"session": session, "head": head, "names": list(entries), "standing": standing}
         with self._store.transaction():
-            self._store.set_note(f"commits:{session}", [*standing, mark])
+            self._store.set_note(_COMMITTING, begun | {"mark": mark})
+        try:
+            output = staging.commit_alone(git, self._index, head, entries, message)
+        finally:  # Ctrl-C in a post-commit hook comes after the commit
+            commit = self._conclude()
         files = [printable(name.removeprefix(self._prefix)) for name in entries]
-        return Commit(commit, files, self._left_out, output)
-
-    def _entries(self, *listing: str) -> dict[str, Entry]:
-        """From `ls-tree` (mode, type, blob) or `ls-files --stage` (mode, blob, stage)."""
-        rows = (line.partition("\t") for line in self._git.names(*listing))
-        blob = 2 if listing[0] == "ls-tree" else 1
-        return {name: (about[:6], about.split()[blob]) for about, _, name in rows}
+        return Commit(commit or git.resolve("HEAD"), files, self._left_out, output)
 
     def _eligible(
         self, files: dict[str, list[Revision]], in_head: dict[str, Entry]
@@ -110,7 +128,7 @@ class Committer:
         nested = [folder for folder in self._store.repositories() if folder]
         new = [self._prefix + path for path in files if self._prefix + path not in in_head]
         asked = b"".join(b"./" + os.fsencode(n) + b"\0" for n in new if not self._in(n, nested))
-        found = self._git.attempt("check-ignore", "-z", "--stdin", input=asked).stdout
+        found = asked and self._git.attempt("check-ignore", "-z", "--stdin", input=asked).stdout
         ignored = {os.fsdecode(name).removeprefix("./") for name in found.split(b"\0")}
         for path, own in list(files.items()):
             joined = runs(review.changes_of(own))
@@ -203,49 +221,23 @@ class Committer:
             entries[name] = (git_mode(version), blob) if version else NO_ENTRY
         return entries
 
-    def _commit_alone(self, head: str, entries: dict[str, Entry], message: str) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            git = self._git.with_index(index := os.path.join(folder, "index"))
-            if os.path.exists(self._index):
-                shutil.copy2(self._index, index)  # its stat data saves git from reading every file
-            git.run("read-tree", *(("--reset", head) if head else ("--empty",)))
-            _update_index(git, entries)
-            if git.resolve("HEAD") != head:
-                raise Conflict("HEAD moved while the commit was being prepared. Try again.")
-            fault_point("workspace.commit.before")
-            done = git.attempt("commit", "--file=-", input=message.encode())
-            fault_point("workspace.commit.after")
-        if done.returncode:
-            raise OutlastError(f"git made no commit:\n{said(done)}")
-        return said(done)
-
-    def _keep_staging(self, old: dict[str, Entry], new: dict[str, Entry]) -> None:
-        """The index moves along with HEAD, so that what is staged is what was staged before."""
-        staged, updates = self._entries("ls-files", "--stage", "-z"), {}
-        for name in old.keys() | new.keys():
-            base, mine, theirs = (side.get(name, NO_ENTRY) for side in (old, staged, new))
-            if base == theirs or mine == theirs:
-                continue
-            if mine == base:
-                updates[name] = theirs
-            elif base[1] and mine[1] and theirs[1]:
-                sides = (self._git.run("cat-file", "blob", e[1]) for e in (base, mine, theirs))
-                merged = merge(*sides)
-                if not merged.overlaps:
-                    blob = self._git.line("hash-object", "-w", "--stdin", input=merged.data)
-                    updates[name] = mine[0], blob
-        _update_index(self._git, updates)
+    def _conclude(self) -> str:
+        """What follows `git commit`, now or after a kill. Returns the commit, if it was made."""
+        if not (begun := self._store.note(_COMMITTING)):
+            return ""
+        commit, _, parents = self._git.head_and_parents().partition(" ")
+        made = staging.changes_in(self._git, commit) if commit and parents == begun["head"] else {}
+        is_ours = not made.keys().isdisjoint(begun["names"])
+        if is_ours:
+            staging.follow(self._git, self._index, commit, made)
+        with self._store.transaction():
+            self._store.set_note(_COMMITTING, None)
+            if is_ours and made.keys() >= set(begun["names"]):
+                marks = [*begun["standing"], begun["mark"] | {"commit": commit}]
+                self._store.set_note(f"commits:{begun['session']}", marks)
+        return commit if is_ours else ""
 
 
 def _changes_mode(revision: Revision) -> bool:
     _, before, after = revision.changes[0]
     return bool(before and after) and git_mode(before) != git_mode(after)
-
-
-def _update_index(git: Git, entries: dict[str, Entry]) -> None:
-    width = len(git.line("hash-object", "--stdin"))  # of this repository's ids
-    lines = (
-        os.fsencode(f"{mode} {blob or '0' * width}\t{name}\0")
-        for name, (mode, blob) in sorted(entries.items(), key=lambda item: item[1] != NO_ENTRY)
-    )
-    git.run("update-index", "--add", "--replace", "-z", "--index-info", input=b"".join(lines))

@@ -32,7 +32,8 @@ class Git:
     def run(self, *args: str, input: bytes = b"") -> bytes:
         done = self.attempt(*args, input=input)
         if done.returncode:
-            raise OutlastError(f"`git {args[0]}` failed:\n{said(done)}")
+            command = next(arg for arg in args if not arg.startswith("-"))
+            raise OutlastError(f"`git {command}` failed:\n{said(done)}")
         return done.stdout
 
     def line(self, *args: str, input: bytes = b"") -> str:
@@ -45,6 +46,10 @@ class Git:
     def resolve(self, name: str) -> str:
         """The id, or "" if there is no such thing."""
         return self.attempt("rev-parse", "--quiet", "--verify", name).stdout.decode().strip()
+
+    def head_and_parents(self) -> str:
+        """Their ids, parted by spaces. "" before the first commit."""
+        return self.attempt("rev-list", "--parents", "-1", "HEAD", "--").stdout.decode().strip()
 
     def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
         return self.attempt("merge-base", "--is-ancestor", commit, of).returncode == 0

@@ -13,6 +13,7 @@ from outlast.errors import ToolError
 from outlast.workspace.versions import Author
 
 WAIT_LIMIT_S = 600
+_USERS = ("undo", "redo")  # held in a session's name, but not the session's to lend
 
 
 def overlap(one: str, other: str) -> bool:
@@ -50,12 +51,12 @@ class Leases:
         show: Callable[[str], AbstractContextManager[object]],
         timeout_s: float = WAIT_LIMIT_S,
     ) -> None:
-        if self._blocker(claim) is None:
+        if self.blocker(claim) is None:
             return self.seize(claim)
         self._waiting.append(claim)
         try:
             async with asyncio.timeout(timeout_s):
-                while (blocker := self._blocker(claim)) is not None:
+                while (blocker := self.blocker(claim)) is not None:
                     claim.woken.clear()
                     with show(f"the lease, held by {blocker.describe()}"):
                         await claim.woken.wait()
@@ -71,6 +72,11 @@ class Leases:
             self._waiting.remove(claim)
             self._wake()
 
+    def lenders_to(self, call: str) -> frozenset[str]:
+        """A command that itself runs `outlast undo` would otherwise wait for its own lease."""
+        inside = [claim for claim in self._held if call and claim.author.call == call]
+        return frozenset(name for c in inside for name in (c.author.session, *c.lenders))
+
     def seize(self, claim: Claim) -> None:
         self._held.append(claim)
 
@@ -83,10 +89,11 @@ class Leases:
         for claim in self._waiting:
             claim.woken.set()
 
-    def _blocker(self, claim: Claim) -> Claim | None:
+    def blocker(self, claim: Claim) -> Claim | None:
+        """Whom the claim must wait for, if anyone."""
         holders = self.holders(claim.root)
         for holder in holders:
-            if holder.author.session not in claim.lenders:
+            if holder.author.session not in claim.lenders or holder.author.kind in _USERS:
                 return holder
         if holders:
             return None  # lent: those in the queue wait for the lender, who waits for this one

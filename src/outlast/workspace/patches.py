@@ -1,13 +1,17 @@
 """Differences as text: exact patches for `git apply`, and readable ones for models and screens."""
 
+import difflib
 import os
 from typing import NamedTuple
 
 from outlast.workspace import text
 from outlast.workspace.contents import Contents
+from outlast.workspace.merge import split_lines
 from outlast.workspace.versions import ABSENT, Change, blob_of, git_mode, printable
 
 SHOWN_LIMIT_BYTES = 20_000
+_CONTEXT_LINES = 3
+_SMALL_LINE_PAIRS = 40_000  # difflib's time grows with the product of the two sides' lines
 
 
 class Patch(NamedTuple):
@@ -54,6 +58,36 @@ def _body(old: bytes, new: bytes) -> Patch:
     return Patch(data[start:], added, removed, not (added or removed))
 
 
+def _shown_body(old: bytes, new: bytes) -> bytes:
+    """Nearly every edit is small, and loading libgit2 for it would cost the host 10 MB."""
+    before, after = split_lines(old), split_lines(new)
+    head = _shared_lines(before, after)
+    tail = _shared_lines(before[head:][::-1], after[head:][::-1])
+    head, tail = max(head - _CONTEXT_LINES, 0), max(tail - _CONTEXT_LINES, 0)
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
+    if len(before) * len(after) > _SMALL_LINE_PAIRS:
+        return _body(old, new).data
+
+    def span(start: int, end: int) -> bytes:
+        first, count = head + start + (end > start), end - start
+        return b"%d" % first if count == 1 else b"%d,%d" % (first, count)
+
+    lines = []
+    for steps in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
+        spans = span(steps[0][1], steps[-1][2]), span(steps[0][3], steps[-1][4])
+        lines.append(b"@@ -%s +%s @@\n" % spans)
+        for action, start, end, new_start, new_end in steps:
+            lines += [(b" " if action == "equal" else b"-") + line for line in before[start:end]]
+            lines += [b"+" + line for line in after[new_start:new_end] if action != "equal"]
+    unended = b"\n\\ No newline at end of file\n"
+    return b"".join(line if line.endswith(b"\n") else line + unended for line in lines)
+
+
+def _shared_lines(one: list[bytes], other: list[bytes]) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
 def _quote(path: str) -> str:
     name = os.fsencode(path)
     if printable(path) == path and not set(path) & {'"', "\\"}:
@@ -73,12 +107,12 @@ def readable(contents: Contents, change: Change, limit_bytes: int = SHOWN_LIMIT_
     if not (contents.has(before) and contents.has(after)):
         return header + "No copy is kept of this file.\n"
     sides = [found[1] for v in (before, after) if (found := text.decode(contents.read(v)))]
-    body = _body(*(text.plain(s).encode() for s in sides)) if len(sides) == 2 else None
-    if body is None or body.binary:
+    if len(sides) < 2 or any("\0" in side[: text.SNIFF_BYTES] for side in sides):
         return header + "Binary files differ.\n"
-    if not body.data and before and after:
+    body = _shown_body(*(text.plain(side).encode() for side in sides))
+    if not body and before and after:
         return header + "Only line endings, the encoding or permissions differ.\n"
-    shown = body.data[:limit_bytes].decode(errors="ignore")
-    if len(body.data) > limit_bytes:
+    shown = body[:limit_bytes].decode(errors="ignore")
+    if len(body) > limit_bytes:
         shown = shown[: shown.rfind("\n") + 1] + "[The rest of the difference is left out.]\n"
     return header + shown

@@ -77,7 +77,7 @@ class Workspaces:
         if len(self._open) < KEPT_OPEN:
             return
         sessions = self.people.sessions.loaded()
-        busy = {each.root for each in sessions if each.state.mid_turn or each.state.running}
+        busy = {each.root for each in sessions if each.mid_turn or each.state.running}
         before = time.monotonic() - UNUSED_AFTER_S
         for root, workspace in list(self._open.items()):
             unused = root not in busy and workspace.used < before and not self.leases.holders(root)

@@ -207,7 +207,7 @@ class AcceptedTree:
         except OSError as error:
             raise ToolError(f"Cannot read the workspace {self.root}: {error.strerror}.") from error
         self.unannounced += revisions
-        self.sessions.add(author.session)
+        self.sessions.update(revision.author.session for revision in revisions)
         self.id = revisions[-1].tree if revisions else self.id
         if survey.repositories_changed:
             self.repositories = self.store.repositories()

@@ -96,7 +96,7 @@ class Workspace:
 
     async def begin_command(self, call: Call, label: str = "") -> None:
         claim = await self.take_lease(call, "command", label)
-        if self.people.working_beside(call.session):
+        if self._protected_from(call):
             from outlast.workspace import discards
 
             assert self._tree is not None
@@ -125,7 +125,7 @@ class Workspace:
             if began is None:
                 await self._record(author)
             elif not self._is_quiet() or call.action != "run":
-                protected = self.people.working_beside(call.session)
+                protected = self._protected_from(call)
                 await self.work(lambda tree: _end_guarded(tree, author, began, protected))
                 await self.record_in_overlapping(author._replace(kind="restored"))
         except OutlastError as error:
@@ -176,11 +176,20 @@ class Workspace:
         session, request, key = call.session, call.pending.request, call.key
         label = one_line(session.redact(label or describe_call(request.name, request.arguments)))
         author = Author(kind, session.id, key, label.removeprefix("shell "))
-        claim = Claim(self.root, author, session.name, self.people.lenders(session))
+        started_by = self.leases.lenders_to(session.env.get("OUTLAST_CALL", ""))
+        claim = Claim(self.root, author, session.name, self.people.lenders(session) | started_by)
         self._claims[key] = claim
         call.on_result(lambda: self._claims.pop(key, None))
         call.on_result(lambda: self.leases.release(claim))
         return claim
+
+    def _protected_from(self, call: Call) -> set[str]:
+        """The sessions whose work comes back if this command discards it."""
+        if self._tree is None:  # a new host, which has yet to learn who has changed anything
+            return self.people.working_beside(call.session)
+        if self._tree.sessions <= {"", call.session.id}:
+            return set()
+        return self.people.working_beside(call.session) & self._tree.sessions
 
     def _background_author(self) -> Author:
         jobs = [job for other in self._all.overlapping(self.root) for job in other._jobs.values()]

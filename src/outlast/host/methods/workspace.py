@@ -29,10 +29,11 @@ from outlast.workspace.people import with_delegates
 from outlast.workspace.projects import prefix_in_repository
 from outlast.workspace.store import Store, database_path, store_folder
 from outlast.workspace.tree import AcceptedTree
-from outlast.workspace.versions import Author, Revision, printable, why_uncovered
+from outlast.workspace.versions import USER, Author, Revision, printable, why_uncovered
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
+    from outlast.host.server import Peer
 
 T = TypeVar("T")
 
@@ -51,9 +52,19 @@ class Undo(Selection, kw_only=True):
     redo: bool = False  # take back the last undo instead
     force: bool = False
     through: int | None = None  # from the preview: refuse if the session has changed more since
-    key: str = (
-        ""  # by which a retry finds the undo that a crash interrupted, and does no second one
-    )
+    key: str = ""  # by which a retry finds the undo that a crash interrupted, and does no second
+    inside: str = ""  # the call whose command is asking, which lends its lease
+
+
+class Release(Params, kw_only=True):
+    key: str
+
+
+class Hold(Release, kw_only=True):
+    folder: str
+    label: str
+    inside: str = ""
+    wait: bool = True
 
 
 class Prune(Params, kw_only=True):
@@ -99,8 +110,8 @@ async def preview_undo(host: Host, params: Undo) -> object:
     workspace, draw_up = session.workspace, _planner(host, params)
     await workspace.accept()
     plan = await workspace.work(lambda tree: draw_up(tree)[0])
-    holders = workspace.leases.holders(workspace.root)
-    return {"undoing": plan, "holder": holders[-1].describe() if holders else None}
+    holder = workspace.leases.blocker(_users_claim(host, workspace.root, USER, params.inside))
+    return {"undoing": plan, "holder": holder and holder.describe()}
 
 
 @change
@@ -117,7 +128,7 @@ async def undo(host: Host, params: Undo) -> object:
             return undoing.outcome_of(made[0])
         return undoing.carry_out(tree, author, *draw_up(tree))
 
-    claim = Claim(workspace.root, author, "the user")
+    claim = _users_claim(host, workspace.root, author, params.inside)
     await workspace.leases.take(claim, lambda _: nullcontext())
     try:
         await workspace.accept_before(claim)
@@ -126,6 +137,32 @@ async def undo(host: Host, params: Undo) -> object:
     finally:
         workspace.leases.release(claim)
     return done
+
+
+@repeatable
+async def hold(host: Host, params: Hold, peer: Peer) -> object:
+    """Take a folder's lease for the user's own git, until `release` or the connection's end.
+
+    Without `wait`, a lease that is not free is not taken, and `holder` says who has it.
+    """
+    leases, author = host.workspaces.leases, Author("user", "", params.key, params.label)
+    claim = _users_claim(host, params.folder, author, params.inside)
+    if not params.wait and (holder := leases.blocker(claim)):
+        return {"holder": holder.describe()}
+    await leases.take(claim, lambda _: nullcontext())
+    holding = asyncio.create_task(_until_cancelled(), name=params.key)
+    holding.add_done_callback(lambda _: leases.release(claim))
+    holding.add_done_callback(peer.reading.discard)
+    peer.reading.add(holding)
+    return {"holder": None}
+
+
+@query
+async def release(host: Host, params: Release, peer: Peer) -> object:
+    for task in peer.reading:
+        if task.get_name() == params.key:
+            task.cancel()
+    return None
 
 
 @repeatable
@@ -149,6 +186,14 @@ async def prune(host: Host, params: Prune) -> object:
         elif report := await asyncio.to_thread(_with_store, folder, run):
             reports.append(report)
     return reports
+
+
+async def _until_cancelled() -> None:
+    await asyncio.Event().wait()
+
+
+def _users_claim(host: Host, root: str, author: Author, inside: str) -> Claim:
+    return Claim(root, author, "the user", host.workspaces.leases.lenders_to(inside))
 
 
 def _with_store(folder: str, use: Callable[[Store], T]) -> T | None:
