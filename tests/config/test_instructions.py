@@ -129,3 +129,40 @@ def test_the_list_of_skills_is_bounded(folders):
     text, (problem,) = survey(folders)
     assert len(text) < 50_000
     assert "over its limit" in problem
+
+
+def test_the_places_that_other_agents_use(folders):
+    folders.write(folders.user / ".claude/CLAUDE.md", "USER")
+    folders.write(folders.repository / ".claude/CLAUDE.md", "SHARED")
+    folders.write(folders.repository / "CLAUDE.local.md", "PERSONAL")
+    folders.write(folders.repository / "a/AGENTS.md", "SHADOWED")
+    folders.write(folders.repository / "a/AGENTS.override.md", "OVERRIDE")
+    lines = survey(folders, "a")[0].split("\n")
+    assert [line for line in lines if line.isupper()] == ["USER", "SHARED", "PERSONAL", "OVERRIDE"]
+    folders.write(folders.own / "AGENTS.md", "OWN")
+    assert "USER" not in survey(folders)[0]
+
+
+def test_imports_are_read_once_and_a_repository_imports_only_its_own_prose(folders):
+    root = folders.repository
+    folders.write(folders.own / "AGENTS.md", "@~/mine.md")
+    folders.write(folders.user / "mine.md", "MINE")
+    folders.write(root / "docs/style.md", "STYLE\n@deep.md @../CLAUDE.md")
+    folders.write(root / "docs/deep.md", "DEEP\n@style.md")
+    for name in ("quoted.md", ".env", "../outside.md", "../user/notes.md"):
+        folders.write(root / name, "PRIVATE")
+    folders.link(root / "link.md", root.parent / "outside.md")
+    refused = "` @quoted.md ` me@quoted.md @.env @../outside.md @~/notes.md @link.md @missing.md"
+    folders.write(root / "CLAUDE.md", f"See (@docs/style.md).\n{refused}\n```\n@quoted.md\n```")
+    text, problems = survey(folders)
+    assert [line for line in text.split("\n") if line.isupper()] == ["MINE", "STYLE", "DEEP"]
+    assert problems == []
+
+
+def test_imports_share_their_files_limit(folders):
+    for name in "abc":
+        folders.write(folders.repository / f"{name}.md", name * 40_000)
+    folders.write(folders.repository / "AGENTS.md", "@a.md @b.md @c.md")
+    text, (problem,) = survey(folders)
+    assert len(text) < FILE_LIMIT_BYTES + 2_000 and "ccc" not in text
+    assert "and the files that it names" in problem

@@ -2,15 +2,20 @@
 
 import functools
 import os
+import re
 from collections.abc import Mapping
 
 from outlast.config import load_config
+from outlast.config.loading import project_folders
 from outlast.config.text import decode, read_start
 from outlast.errors import UsageError
 from outlast.home import Home
+from outlast.sandbox.places import user_home
 from outlast.sandbox.policy import Policy, build_policy
 
 _PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".rst", "rules")
+# Code comes first, so that an `@` inside it is passed over.
+_IMPORT = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?<![^\s(])@([^\s`\0]+)")
 
 
 class Reader:
@@ -37,6 +42,28 @@ class Reader:
         if "\ufffd" in (text if whole else text[:-1]):
             self.problems.append(f"{path} is not UTF-8: some letters were lost. Save it as UTF-8.")
         return text.replace("\r\n", "\n").replace("\r", "\n"), whole
+
+    def imports(self, path: str, text: str, *, anywhere: bool) -> list[str]:
+        """The Markdown files that a text names with `@`. A repository can name only its own."""
+        found: dict[str, None] = {}
+        for word in dict.fromkeys(_IMPORT.findall(text)):
+            name = word.rstrip(".,;:!?)")
+            if not name.lower().endswith(_PROSE_ENDINGS):
+                continue
+            if name.startswith("~/"):
+                name = os.path.join(user_home(self.env), name[2:])
+            target = os.path.abspath(os.path.join(os.path.dirname(path), name))
+            # Before the disk is asked, since looking at a network path is a connection.
+            if not (anywhere or target.startswith(self._repository)):
+                continue
+            target = os.path.realpath(target)
+            if (anywhere or target.startswith(self._repository)) and os.path.isfile(target):
+                found[target] = None
+        return list(found)
+
+    @functools.cached_property
+    def _repository(self) -> str:
+        return os.path.join(project_folders(self.workspace)[0], "")
 
     def _check_link(self, path: str) -> None:
         """A repository chooses where its links point, and must not get a key into the prompt."""

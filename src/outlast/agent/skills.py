@@ -2,17 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from outlast.agent.guidance import Reader, find
 from outlast.config.loading import project_folders
 from outlast.display import inert
+from outlast.errors import UsageError
 from outlast.sandbox.places import user_home
 
 SKILL_FOLDERS = (os.path.join(".agents", "skills"), os.path.join(".claude", "skills"))
+COMMAND_FOLDER = os.path.join(".claude", "commands")
 HEAD_LIMIT_BYTES = 16 << 10
+BODY_LIMIT_BYTES = 256 << 10
 DESCRIPTION_LIMIT = 1024  # characters, as in the Agent Skills specification
 NAME_LIMIT = 64
 LIST_LIMIT_BYTES = 48 << 10
@@ -27,6 +30,9 @@ class Skill(Struct, frozen=True):
     name: str
     description: str
     path: str
+    hint: str  # what a person types after its name
+    for_model: bool
+    for_user: bool
 
 
 def list_skills(reader: Reader) -> str:
@@ -35,7 +41,7 @@ def list_skills(reader: Reader) -> str:
     room_bytes = LIST_LIMIT_BYTES
     for path in _skill_files(reader):
         skill = _read_skill(reader, path)
-        if skill is None or skill.name in lines:
+        if skill is None or not skill.for_model or skill.name in lines:
             continue
         line = f"- {skill.name}: {skill.description} ({skill.path})"
         room_bytes -= len(line.encode(errors="replace"))
@@ -49,23 +55,43 @@ def list_skills(reader: Reader) -> str:
     return "\n".join([_HEADING, *lines.values()]) if lines else ""
 
 
+def skills_to_call(reader: Reader) -> dict[str, Skill]:
+    """Those that a person can call as `/name`, and the command files, which only a person can."""
+    found: dict[str, Skill] = {}
+    commands = [path for path in _entries(reader, [COMMAND_FOLDER]) if path.lower().endswith(".md")]
+    for path in [*_skill_files(reader), *commands]:
+        if (skill := _read_skill(reader, path)) and skill.for_user:
+            found.setdefault("-".join(re.findall(r"[\w-]+", skill.name.lower())), skill)
+    found.pop("", None)
+    return found
+
+
+def body_of(reader: Reader, skill: Skill, arguments: str) -> str:
+    text, whole = reader.read(skill.path, BODY_LIMIT_BYTES)
+    if not whole:
+        raise UsageError(f"{skill.path} is over {BODY_LIMIT_BYTES >> 10} KB. Shorten it.")
+    body = inert(_split_front_matter(text)[1]).strip() or skill.description
+    body = body.replace("${CLAUDE_SKILL_DIR}", os.path.dirname(skill.path))
+    return body.replace("$ARGUMENTS", arguments)
+
+
 def _skill_files(reader: Reader) -> Iterator[str]:
+    return filter(None, (find(folder, "SKILL") for folder in _entries(reader, SKILL_FOLDERS)))
+
+
+def _entries(reader: Reader, places: Sequence[str]) -> Iterator[str]:
     """Nearest first, since the first skill of a name is the one that counts."""
     bases = [*reversed(project_folders(reader.workspace)), user_home(reader.env)]
-    for base in dict.fromkeys(bases):
-        for folder in (os.path.join(base, name) for name in SKILL_FOLDERS):
-            try:
-                names = sorted(os.listdir(folder))
-            except OSError:
-                continue
-            if len(names) > FOLDER_LIMIT:
-                reader.problems.append(
-                    f"Only the first {FOLDER_LIMIT} skills in {folder} are read."
-                )
-            for name in names[:FOLDER_LIMIT]:
-                # Names that are not Unicode could not be sent to a model.
-                if name.isprintable() and (path := find(os.path.join(folder, name), "SKILL")):
-                    yield path
+    for folder in (os.path.join(base, name) for base in dict.fromkeys(bases) for name in places):
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError:
+            continue
+        if len(names) > FOLDER_LIMIT:
+            reader.problems.append(f"Only the first {FOLDER_LIMIT} skills in {folder} are read.")
+        # Names that are not Unicode could not be sent to a model.
+        for name in filter(str.isprintable, names[:FOLDER_LIMIT]):
+            yield os.path.join(folder, name)
 
 
 def _read_skill(reader: Reader, path: str) -> Skill | None:
@@ -74,11 +100,14 @@ def _read_skill(reader: Reader, path: str) -> Skill | None:
     if not text and len(reader.problems) > known_problems:
         return None
     head, body = _split_front_matter(text)
+    folder, file_name = os.path.split(path)
+    usual_name = os.path.basename(folder) if file_name.lower() == "skill.md" else file_name[:-3]
     try:
-        if _field(head, "disable-model-invocation").lower() in ("true", "yes"):
-            return None
-        name = _field(head, "name") or os.path.basename(os.path.dirname(path))
+        for_model = _field(head, "disable-model-invocation").lower() not in ("true", "yes")
+        for_user = _field(head, "user-invocable").lower() not in ("false", "no")
+        name = _field(head, "name") or usual_name
         description = _field(head, "description") or _first_paragraph(body)
+        hint = _field(head, "argument-hint")[:NAME_LIMIT]
     except ValueError as error:
         reader.problems.append(f"{path} was left out: {error}.")
         return None
@@ -87,7 +116,9 @@ def _read_skill(reader: Reader, path: str) -> Skill | None:
             f"{path} was left out: it needs a `description:` line between two `---` lines."
         )
         return None
-    return Skill(name[:NAME_LIMIT], description[:DESCRIPTION_LIMIT], path)
+    return Skill(
+        name[:NAME_LIMIT], description[:DESCRIPTION_LIMIT], path, hint, for_model, for_user
+    )
 
 
 def _split_front_matter(text: str) -> tuple[str, str]:

@@ -1,12 +1,15 @@
-"""Which MCP servers a folder has, and whether the user trusts them."""
+"""A folder's skills and MCP servers, and whether the user trusts those servers."""
 
 from __future__ import annotations
 
+import asyncio
 import os
 from typing import TYPE_CHECKING
 
+from outlast.agent.guidance import Reader
+from outlast.agent.skills import body_of, skills_to_call
 from outlast.config import load_config
-from outlast.errors import Conflict
+from outlast.errors import Conflict, NotFound
 from outlast.extensions import end_servers, trust
 from outlast.extensions.definitions import Declared
 from outlast.extensions.sources import Source, mcp_sources
@@ -27,6 +30,31 @@ class Folder(Params):
 class Judgement(Folder):
     digest: str  # of the definition that the user was shown
     trusted: bool
+
+
+class Skills(Folder):
+    env: dict[str, str]
+
+
+class SkillCall(Skills):
+    name: str
+    arguments: str
+
+
+@query
+async def skills(host: Host, params: Skills) -> object:
+    """Those that a person can call, by name."""
+    reader = Reader(host.home, os.path.realpath(params.folder), params.env)
+    return await asyncio.to_thread(skills_to_call, reader)
+
+
+@query
+async def skill(host: Host, params: SkillCall) -> object:
+    """Its instructions, with the arguments filled in."""
+    reader = Reader(host.home, os.path.realpath(params.folder), params.env)
+    if (found := (await asyncio.to_thread(skills_to_call, reader)).get(params.name)) is None:
+        raise NotFound(f"There is no skill {params.name} here any more. /skills lists them.")
+    return {"path": found.path, "text": body_of(reader, found, params.arguments)}
 
 
 @query
