@@ -38,6 +38,7 @@ class Chat:
         self.shell = Shell(self)
         self.conversation = self._conversation(choices)
         self.defaults: Json = {}  # what a session would be, for the status line until there is one
+        self.skills: dict[str, Json] = {}  # by the name that calls each
         self.hint = ""  # until the next key
         self._outbox: list[str] = []
         self._in_order = asyncio.Lock()
@@ -89,15 +90,21 @@ class Chat:
             self._outbox.append(typed)
             self.spawn(self._carry_out(typed))
 
-    async def send(self, typed: str) -> None:
-        attached = await asyncio.to_thread(attachments.gather, typed, self.conversation.folder)
+    async def send(self, typed: str, instructions: str = "") -> None:
+        files = await asyncio.to_thread(attachments.gather, typed, self.conversation.folder)
         outputs = list(self.shell.outputs)
-        attached = attached._replace(text=attached.text + "".join(outputs))
+        attached = attachments.Attached(
+            instructions + files.text + "".join(outputs), files.images + self.draft.images_in(typed)
+        )
         await self.conversation.send(self.draft.unfolded(typed).strip(), attached)
         del self.shell.outputs[: len(outputs)]
         for child in self.neighbours.descendants(self.conversation.id):
             if child["unread"]:  # it was shown, and the user has been here since
                 await self.connection.call("mail.dismiss", session=child["id"])
+
+    async def find_skills(self) -> None:
+        folder = self.conversation.folder
+        self.skills = await self.connection.call("extensions.skills", folder=folder, env=self.env)
 
     async def switch(self, session: Json | None) -> None:
         """To another session, or to a new one. This one carries on."""
@@ -112,6 +119,7 @@ class Chat:
             for info in self.neighbours.by_id.values():
                 self._on_neighbour(info)
         self.update_questions()
+        await self.find_skills()
 
     def answer(self, question: Question, option: Option) -> None:
         async def act() -> None:
@@ -175,8 +183,11 @@ class Chat:
             async with self._in_order:
                 if session:
                     await self.conversation.join(session)
+                elif first_message.startswith("/"):
+                    await self.neighbours.load(self.connection)
             self._watch()
             await self.connection.call("host.start")
+            await self.find_skills()
             await asyncio.to_thread(importlib.import_module, "outlast.chat.reply")
 
         loop = asyncio.get_running_loop()  # a plain exit would leave the terminal in raw mode
@@ -201,7 +212,7 @@ class Chat:
             try:
                 await commands.carry_out(self, typed)
             except OutlastError:
-                if not commands.is_command(typed):
+                if commands.is_message(self, typed):
                     self.draft.give_back(typed)
                 raise
             finally:

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from outlast.chat import status
 from outlast.chat.attachments import Attached
 from outlast.chat.screen import Screen
 from outlast.chat.timeline import Timeline
-from outlast.chat.turns import ChangingTurns
+from outlast.chat.turns import ChangingTurns, Requests
 from outlast.client.credentials import call_with_keys
 from outlast.client.threads import AsyncConnection
 from outlast.client.turns import supply_stored_key
@@ -20,6 +21,7 @@ Json = dict[str, Any]
 Spawn = Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]
 
 RECENT_EVENTS = 200
+LONG_TURN_S = 30  # the user has likely looked away, so its end rings the bell
 
 
 class Conversation:
@@ -36,7 +38,7 @@ class Conversation:
         self.choices = choices  # for `session.start`
         self._screen, self._spawn, self._on_state = screen, spawn, on_state
         self.timeline = Timeline(screen.print, lambda: screen.width)
-        self.turns = ChangingTurns()
+        self.turns, self.requests = ChangingTurns(), Requests()
         self.info: Json | None = None
         self.busy_since: float | None = None
         self.reconnecting = False
@@ -136,6 +138,7 @@ class Conversation:
     def _apply(self, event: Json) -> None:
         self._seq = event["seq"]
         self.turns.apply(event)
+        self.requests.apply(event)
         self.timeline.apply(event)
 
     def _take_state(self, info: Json) -> None:
@@ -143,8 +146,11 @@ class Conversation:
         if info["state"] in ("working", "waiting"):
             self.busy_since = self.busy_since or time.monotonic()
         else:
-            self.busy_since = None
             self.timeline.end_reply()
+            if self.busy_since and (busy_s := time.monotonic() - self.busy_since) >= LONG_TURN_S:
+                self._screen.say(f"Worked for {status.duration(busy_s)}.")
+                self._screen.app.output.bell()
+            self.busy_since = None
         if info["backend"] != before.get("backend") and (warning := notice(info["backend"])):
             self._screen.say(warning, "yellow")
         if info["needs_key"] and not before.get("needs_key"):

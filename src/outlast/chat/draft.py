@@ -1,5 +1,6 @@
-"""What is being typed: long pastes folded to a label, and the history of earlier messages."""
+"""What is being typed, with long pastes and images folded to labels, and what was typed before."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -10,7 +11,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import History
 
-from outlast.chat import attachments
+from outlast.chat import attachments, clipboard
 from outlast.cli.change_lines import counted
 from outlast.environment import split_environment
 from outlast.home import Home
@@ -57,6 +58,7 @@ class Draft:
     def __init__(self, history: History) -> None:
         self.buffer = Buffer(history=history, tempfile_suffix=".md")
         self._pastes: dict[str, str] = {}
+        self._images: dict[str, dict[str, str]] = {}
 
     def paste(self, text: str) -> None:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -65,9 +67,22 @@ class Draft:
             label = f"[Paste {len(self._pastes) + 1}: {size}]"
             self._pastes[label], text = text, label
         elif path := _dropped_image(text):
-            before = self.buffer.document.char_before_cursor
-            text = " " * bool(before.strip()) + attachments.mention(path) + " "
+            text = self._apart(attachments.mention(path))
         self.buffer.insert_text(text)
+
+    async def paste_clipboard(self) -> None:
+        found = await asyncio.to_thread(clipboard.grab)
+        if isinstance(found, list):
+            text = " ".join(map(attachments.mention, found))
+        else:
+            self._images[text := f"[Image {len(self._images) + 1}]"] = found
+        self.buffer.insert_text(self._apart(text))
+
+    def images_in(self, text: str) -> list[dict[str, str]]:
+        return [image for label, image in self._images.items() if label in text]
+
+    def _apart(self, word: str) -> str:
+        return " " * bool(self.buffer.document.char_before_cursor.strip()) + word + " "
 
     def unfolded(self, text: str) -> str:
         text = _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)

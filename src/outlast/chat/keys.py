@@ -17,13 +17,15 @@ if TYPE_CHECKING:
     from outlast.chat.app import Chat
 
 AGAIN_S = 3
+DOUBLE_PRESS_S = 0.6
 HELP = {
     "Enter": "send; during a turn, steer it",
     "Ctrl-J": "new line (also Alt-Enter, or \\ then Enter)",
-    "Esc": "interrupt the turn",
+    "Esc": "interrupt the turn; twice when idle, /rewind",
     "↑ ↓ Ctrl-R": "earlier messages, and searching them",
     "Tab": "complete a @file or a /command",
     "Shift-Tab": "plan mode on or off",
+    "Ctrl-V": "paste an image (also Alt-V)",
     "Ctrl-O": "the last result in full",
     "Ctrl-G": "write the message in your editor",
     "Ctrl-C": "clear the draft; interrupt; twice to leave",
@@ -37,7 +39,7 @@ ANSI_SEQUENCES["\x1b[13;2u"] = ANSI_SEQUENCES["\x1b[27;2;13~"] = Keys.ControlJ
 class _Keyboard:
     def __init__(self, chat: Chat) -> None:
         self.chat, self.buffer = chat, chat.draft.buffer
-        self._cancelled_at = -float("inf")
+        self._cancelled_at = self._escaped_at = -float("inf")
 
     def enter(self) -> None:
         chat = self.chat
@@ -76,14 +78,27 @@ class _Keyboard:
         self.chat.menu.close()
         self.chat.questions.has_arrows = self.chat.questions.current is not None
 
-    def escape(self) -> None:
+    def escape(self, presses: int = 1) -> None:
+        before, self._escaped_at = self._escaped_at, -float("inf")
+        if self._back_out() or self.buffer.text:
+            return
+        if presses > 1 or time.monotonic() - before < DOUBLE_PRESS_S:
+            self.chat.submit("/rewind")
+        else:
+            self._escaped_at = time.monotonic()
+
+    def _back_out(self) -> bool:
+        """Whether there was a menu, a question or a turn to back out of."""
         chat, question = self.chat, self.chat.questions.current
         if chat.menu.is_open:
-            chat.menu.close()
+            chat.menu.dismiss()
         elif question and question.dismissible:
             chat.questions.close(question)
         elif chat.is_busy:
             chat.spawn(chat.interrupt())
+        else:
+            return False
+        return True
 
     def cancel(self) -> None:
         chat, question = self.chat, self.chat.questions.current
@@ -93,11 +108,11 @@ class _Keyboard:
             chat.menu.close()
             chat.draft.take()
         elif chat.menu.is_open or (question and question.dismissible):
-            self.escape()
+            self._back_out()
         elif again:
             chat.leave()
         else:
-            self.escape()
+            self._back_out()
             self._cancelled_at, chat.hint = time.monotonic(), "Ctrl-C again leaves."
             asyncio.get_running_loop().call_later(AGAIN_S, self._forget_hint)
 
@@ -159,10 +174,12 @@ def bindings(chat: Chat) -> KeyBindings:
         "c-n": keyboard.down,
         "c-t": keyboard.lend_arrows,
         "escape": keyboard.escape,
-        "escape escape": keyboard.escape,
+        "escape escape": lambda: keyboard.escape(presses=2),
         "c-c": keyboard.cancel,
         "<sigint>": keyboard.cancel,
         "c-d": keyboard.end_of_input,
+        "c-v": lambda: chat.spawn(chat.draft.paste_clipboard()),
+        "escape v": lambda: chat.spawn(chat.draft.paste_clipboard()),  # terminals may take Ctrl-V
         "c-o": keyboard.expand,
         "c-r": lambda: chat.menu.search_history(),
         "c-g": chat.draft.edit,

@@ -65,6 +65,12 @@ class Menu:
     def close(self) -> None:
         self._items, self._searching, self._mentioning = [], False, False
 
+    def dismiss(self) -> None:
+        """A command that was only there to offer its choices goes with them."""
+        if not self._searching and re.fullmatch(r"/\S+ ", self._buffer.text):
+            self._buffer.text = ""
+        self.close()
+
     def leave_word(self) -> None:
         """The cursor has moved, so the items no longer belong where it is."""
         if self.is_open:
@@ -94,11 +100,13 @@ class Menu:
             return [rows.line(("dim", "  No earlier message holds that."), width=width)]
         size = min(MOST_ROWS, room)
         first = max(self._chosen - size + 1, 0)
-        column = max((len(item.label) for item in self._items if item.note), default=0) + 2
+        column = min(
+            max((len(item.label) for item in self._items if item.note), default=0), width // 2
+        )
         found = []
         for index, item in enumerate(self._items[first : first + size], first):
             mark, style = ("❯ ", "bold cyan") if index == self._chosen else ("  ", "")
-            label = item.label.ljust(column) if item.note else item.label
+            label = f"{item.label:<{column}}  " if item.note else item.label
             if not item.note and len(label) > width - 2:
                 label = "…" + label[-(width - 3) :]  # a path ends with what matters
             found.append(rows.line((style, mark + label), ("dim", item.note), width=width))
@@ -114,14 +122,16 @@ class Menu:
         if not space:
             return [
                 Item(f"/{word} ", f"/{word} {command.argument}", command.summary, command.is_whole)
-                for word, command in commands.starting_with(name)
+                for word, command in commands.starting_with(self._chat, name)
             ]
-        command = commands.find(name)
+        command = commands.find(self._chat, name)
         choices = command.choices(self._chat, argument) if command and command.choices else {}
+        needle = argument.lower()
+        named = sorted((value for value in choices if needle in value.lower()), key=argument.__ne__)
+        noted = [value for value, note in choices.items() if needle in note.lower()]
         return [
-            Item(f"/{name} {value}", value, note, complete=True)
-            for value, note in sorted(choices.items(), key=lambda pair: pair[0] != argument)
-            if argument.lower() in value.lower()
+            Item(f"/{name} {value}", value, choices[value], complete=True)
+            for value in dict.fromkeys(named + noted * (len(needle) > 2))
         ]
 
     def _files(self, typed: str | None) -> list[Item]:

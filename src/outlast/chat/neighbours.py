@@ -22,6 +22,11 @@ class Neighbours:
                 for info in changed:
                     on_change(info)
 
+    async def load(self, connection: AsyncConnection) -> None:
+        """For what needs them before the first snapshot has come."""
+        listed = await connection.call("sessions.list")
+        self.by_id = {info["id"]: info for info in listed} | self.by_id
+
     def listed(self, folder: str) -> list[Json]:
         """This folder's first, and the latest first."""
         found = [

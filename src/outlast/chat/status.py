@@ -43,9 +43,13 @@ def status_line(info: Json, width: int) -> Row:
     return rows.line(("", "  "), *joined[1:], width=width)
 
 
+def duration(span_s: float) -> str:
+    minutes, seconds = divmod(int(span_s), 60)
+    return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
+
+
 def activity(doing: str, busy_s: float, width: int) -> list[Row]:
-    minutes, seconds = divmod(int(busy_s), 60)
-    spent = f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
+    spent = duration(busy_s)
     spinner = SPINNER[int(busy_s / SPIN_S) % len(SPINNER)]
     body = rows.styled(("", doing), ("dim", f" ({spent} · Esc interrupts)"), width=width - 2)
     return rows.marked(body[:3], f"{spinner} ", "cyan")

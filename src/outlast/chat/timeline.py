@@ -34,6 +34,7 @@ class Timeline:
         self._asked: dict[str, Json] = {}
         self.inbox: dict[int, Json] = {}
         self.last_result: tuple[Json, Json] | None = None
+        self.last_text = ""
 
     def apply(self, event: Json) -> None:
         width = self._width()
@@ -122,6 +123,7 @@ class Timeline:
     def _take_reply(self, blocks: list[Json]) -> None:
         self._requests |= {block["id"]: block for block in blocks if block["type"] == "call"}
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        self.last_text = text or self.last_text
         if text or self._reply:
             self._streaming().settle(text)
         self.end_reply()

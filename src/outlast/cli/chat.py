@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def define_chat(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("message", nargs="*", metavar="MESSAGE", help="send this first")
-    options.add_opening(parser)
+    options.add_opening(parser, can_pick=True)
 
 
 def run_chat(args: argparse.Namespace) -> int:
@@ -33,12 +33,15 @@ def run_chat(args: argparse.Namespace) -> int:
 
       outlast
       outlast -c
+      outlast -r
       outlast chat --sandbox read-only "how does the parser work?"
     """
     _require_terminal()
     home, env, opening = Home(), environment(), options.opening(args)
     if not os.path.isdir(folder := os.path.realpath(str(opening["workspace"]))):
         raise UsageError(f"{folder} is not a folder.")
+    if args.resume == "" and args.message:
+        raise UsageError("Name the session after -r, or leave the message out and pick one.")
     session = None
     if args.latest or args.resume:
         with Connection(home) as connection:
@@ -52,7 +55,8 @@ def run_chat(args: argparse.Namespace) -> int:
 
         env = ensure_model(home, args.model, env)
     choices = opening | {"workspace": folder, "latest": False, "session": None}
-    return _chat(home, env, choices, session, " ".join(args.message))
+    first = "/sessions" if args.resume == "" else " ".join(args.message)
+    return _chat(home, env, choices, session, first)
 
 
 def attach(session: str) -> int:

@@ -67,6 +67,7 @@ COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.it
 
 _EXAMPLES = """\
 Examples:
+  outlast "how does the parser work?"
   outlast run "fix the failing test"
   git diff | outlast run "review this" --sandbox read-only
   outlast run --detach --name docs "update the manual" && outlast wait docs
@@ -123,7 +124,7 @@ def _dispatch(words: list[str]) -> int:
     if first in ("-V", "--version"):
         print(f"outlast {__version__}")
         return 0
-    if not first or first.startswith("-"):
+    if not first or first.startswith("-") or " " in first:  # a mistyped command has no space
         words = ["chat", *words]
     elif first not in COMMANDS:
         import difflib

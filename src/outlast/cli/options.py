@@ -40,7 +40,7 @@ def add_model_and_limits(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_opening(parser: argparse.ArgumentParser) -> None:
+def add_opening(parser: argparse.ArgumentParser, *, can_pick: bool = False) -> None:
     """What `run` and the chat take to start or continue a session."""
     add_model_and_limits(parser)
     add_place(parser)
@@ -50,7 +50,9 @@ def add_opening(parser: argparse.ArgumentParser) -> None:
     earlier.add_argument(
         "-c", "--continue", dest="latest", action="store_true", help="this folder's last session"
     )
-    earlier.add_argument("-r", "--resume", metavar="S", help="continue this session")
+    resume = earlier.add_argument("-r", "--resume", metavar="S", help="continue this session")
+    if can_pick:
+        resume.nargs, resume.const, resume.help = "?", "", "continue this session, or pick one"
 
 
 def choices(args: argparse.Namespace) -> dict[str, object]:

@@ -6,10 +6,10 @@ import re
 import time
 from typing import TYPE_CHECKING
 
-from outlast.chat import calls, rows
+from outlast.chat import attachments, calls, clipboard, rows
 from outlast.chat.neighbours import works_in
 from outlast.cli.change_lines import counted
-from outlast.display import age, one_line
+from outlast.display import age, inert, one_line
 from outlast.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +26,37 @@ async def fork(chat: Chat, name: str) -> None:
     source = chat.conversation
     info = await source.call_with_keys("session.fork", session=source.id, name=name or None)
     await chat.switch(info)
+
+
+async def rewind(chat: Chat, number: str) -> None:
+    """In a copy, since a history is never rewritten."""
+    source = chat.conversation
+    if number not in requests(chat, ""):
+        raise UsageError(f"There is no message {number}. /rewind alone offers them.")
+    step, text = source.requests.begun[int(number) - 1]
+    name, info = chat.info["name"], None
+    if step:
+        info = await source.call_with_keys("session.fork", session=source.id, step=step)
+    else:
+        source.choices |= {"model": chat.info["model"], "sandbox": chat.info["sandbox"]}
+    await chat.switch(info)
+    chat.screen.say(
+        f"This is the conversation from before that message. {name} keeps the rest. "
+        f"Files stay as they are: /sessions {name}, then /undo, takes its changes back."
+    )
+    chat.draft.give_back(attachments.separate(text)[0])
+
+
+def requests(chat: Chat, _: str) -> dict[str, str]:
+    numbered = list(enumerate(chat.conversation.requests.begun, 1))[::-1]
+    return {str(n): one_line(attachments.separate(text)[0], 200) for n, (_, text) in numbered}
+
+
+async def copy(chat: Chat, _: str) -> None:
+    if not (text := chat.conversation.timeline.last_text):
+        raise UsageError("There is no reply to copy yet.")
+    chat.screen.app.output.write_raw(clipboard.copying(inert(text)))
+    chat.screen.say("Your terminal was asked to copy the last reply, as Markdown.")
 
 
 async def switch(chat: Chat, reference: str) -> None:

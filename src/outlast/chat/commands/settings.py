@@ -1,4 +1,4 @@
-"""`/model`, `/sandbox` and `/plan`."""
+"""`/model`, `/effort`, `/sandbox` and `/plan`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from outlast.client.credentials import with_stored_key
-from outlast.config import load_config
+from outlast.config import editing, load_config
 from outlast.errors import MissingKey, UsageError
 from outlast.models.providers import PRESETS, resolve_endpoint
 
@@ -35,6 +35,20 @@ def models(chat: Chat, typed: str) -> dict[str, str]:
     if typed.partition(":")[2]:
         found.setdefault(typed, "")
     return found | {chat.info["model"]: "in use"} if chat.info["model"] else found
+
+
+async def effort(chat: Chat, level: str) -> None:
+    value = None if level == "default" else level
+    editing.change(chat.home.config, ("reasoning_effort",), value, project=False)
+    await _configure(chat, model=chat.info["model"])  # naming it again takes up the setting
+    chat.screen.say(f"The reasoning effort is now {level}, here and for new sessions.")
+
+
+def efforts(chat: Chat, typed: str) -> dict[str, str]:
+    """Models differ in their levels, so another can be typed."""
+    present = load_config(chat.home, None).reasoning_effort or "default"
+    levels = dict.fromkeys((present, "low", "medium", "high", "none", "default"), "")
+    return levels | {present: "in use"}
 
 
 async def sandbox(chat: Chat, mode: str) -> None:
