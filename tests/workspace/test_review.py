@@ -49,6 +49,7 @@ def test_undo_asks_about_what_changed_during_a_command(desk):
     a.python("open('made', 'w'); open('saved', 'w')")
     asked = desk.outlast("undo", "a", code=3).stderr
     assert "made" in asked and "during `python" in asked and desk.get("made") == b""
+    assert "no svaed to keep" in desk.outlast("undo", "a", "--keep", "svaed", "-y", code=2).stderr
     desk.outlast("undo", "a", "--keep", "saved", "--yes", ".")
     assert os.listdir(desk.root) == ["saved"]
 

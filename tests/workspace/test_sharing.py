@@ -162,6 +162,20 @@ def test_a_session_that_works_alone_notices_nothing(desk):
     assert a.write("f", "three\n") == "Wrote f." and a.told() == ""
 
 
+@needs_sh
+def test_nobody_hears_of_changes_to_committed_work_of_a_session_that_is_done(desk):
+    desk.repository(f=LINES, g=b"old\r\n", staged="old\n", **{".gitattributes": "g eol=crlf\n"})
+    desk.git("branch", "before")
+    a, b = desk.agent("a"), desk.agent("bob")
+    b.edit("f", "line 2\n", "B 2\n"), b.edit("g", "old", "new"), b.write("made", "b\n")
+    b.commit()
+    b.edit("staged", "old", "new"), desk.git("add", "staged")
+    desk.presence[-1].release()
+    assert "overwrote work of bob in staged." in a.shell("git reset -q --hard; echo new >f")
+    assert a.shell("git checkout -q f; git switch -q before") == "(no output)"
+    assert b.told().count("Your work in") == 1
+
+
 def test_a_guest_is_mid_turn_only_while_it_is_connected(desk):
     a, b = desk.agent("a"), desk.agent("bob")
     b.write("f", "made")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from outlast.client.connection import Json
 
 _BAR_WIDTH = 30
+_MOST_LISTED = 20
 _DONE = {"restore": "restored", "delete": "deleted", "recreate": "recreated"}
 
 
@@ -45,13 +46,26 @@ def undo_lines(found: Json, paint: Painter, preview: bool = False) -> Iterator[s
         yield paint("yellow", f"not undone, since no copy is kept: {path} ({reason})")
 
 
+def doubt_lines(files: list[Json]) -> Iterator[str]:
+    """The files that changed during commands, under the last command of each."""
+    by_command: dict[str, list[Json]] = {}
+    for entry in files:
+        by_command.setdefault(entry["during"][-1], []).append(entry)
+    yield "These changed during the session's commands. A save of yours would be among them."
+    for command, entries in by_command.items():
+        yield f"  during `{command}`:"
+        yield from (f"    {entry['action']:<9}{entry['path']}" for entry in entries[:_MOST_LISTED])
+        if len(entries) > _MOST_LISTED:
+            yield f"    and {len(entries) - _MOST_LISTED:,} more, which --dry-run lists"
+
+
 def text_lines(text: str) -> list[str]:
     return literal(text).removesuffix("\n").split("\n") if text else []
 
 
 def reason_lines(paths: dict[str, str]) -> list[str]:
-    more = [f"  and {len(paths) - 20} more"] * (len(paths) > 20)
-    return [f"  {path} ({reason})" for path, reason in list(paths.items())[:20]] + more
+    more = [f"  and {len(paths) - _MOST_LISTED} more"] * (len(paths) > _MOST_LISTED)
+    return [f"  {path} ({reason})" for path, reason in list(paths.items())[:_MOST_LISTED]] + more
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ import sys
 
 from outlast.cli.change_lines import (
     counted,
+    doubt_lines,
     megabytes,
     reason_lines,
     stat_lines,
@@ -71,7 +72,7 @@ def run_diff(args: argparse.Namespace) -> int:
         if entry["uncovered"]:
             _say(f"{entry['path']}: {entry['status']}, with no copy kept ({entry['uncovered']}).")
     if not found["files"]:
-        _say("No changes.")
+        _say("The session changed nothing there." if args.paths else "No changes.")
     if args.stat and found["uncovered"]:
         _say("Not covered by diff and undo:", *reason_lines(found["uncovered"]))
     return 0
@@ -112,12 +113,7 @@ def run_undo(args: argparse.Namespace) -> int:
         found = changes.preview_undo(connection, args.session, **options)
         doubtful = [entry for entry in found["files"] if entry["during"]]
         if doubtful and not (args.yes or args.dry_run):
-            _say(
-                "These changed during the session's commands. A save of yours would be among them:"
-            )
-            _say(
-                *(f"  {e['action']:<9}{e['path']}  (during `{e['during'][-1]}`)" for e in doubtful)
-            )
+            _say(*doubt_lines(doubtful))
             if (agreed := _confirm("Undo them too? (--keep PATH leaves one out)")) is not True:
                 return NEEDS_A_PERSON if agreed is None else 1
         if found["files"] and not args.dry_run:
@@ -237,7 +233,9 @@ def run_prune(args: argparse.Namespace) -> int:
 
 def _add_selection(parser: argparse.ArgumentParser) -> None:
     add_session(parser)
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="only these files and folders")
+    parser.add_argument(
+        "paths", nargs="*", default=[], metavar="PATH", help="only these files and folders"
+    )
     # Otherwise argparse refuses a path that comes after an option.
     parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]
 

@@ -33,7 +33,9 @@ def take_reports(tree: AcceptedTree, people: People) -> list[Report]:
     for revision in revisions:
         found: dict[str, list[str]] = {}
         if revision.author.kind in ("command", "job", "restored"):
-            found = discards.victims(tree, revision, people.others(revision.author.session))
+            found = discards.victims(
+                tree, revision, people.others(revision.author.session), people.is_at_work
+            )
         if revision.author.kind == "restored" and reports:
             for paths in reports[-1].victims.values():
                 back = {change.path for change in revision.changes}

@@ -18,6 +18,7 @@ from outlast.workspace.versions import (
     blob_of,
     is_covered,
     is_restorable,
+    mode_of,
     same_content,
 )
 
@@ -93,10 +94,16 @@ def _is(contents: Contents, version: str, blob: str) -> bool:
 
 
 def victims(
-    tree: AcceptedTree, revision: Revision, is_other: Callable[[str], bool]
+    tree: AcceptedTree,
+    revision: Revision,
+    is_other: Callable[[str], bool],
+    is_at_work: Callable[[str], bool],
 ) -> dict[str, list[str]]:
-    """The paths in which the revision took away each other session's work, or brought it back."""
-    contents = tree.contents()
+    """The paths in which the revision took away each other session's work, or brought it back.
+
+    The committed work of a session that is done is the project's, for anyone to change.
+    """
+    contents, committed = tree.contents(), Committed(tree.root)
     found: dict[str, list[str]] = defaultdict(list)
     for path, before, after in revision.changes if any(map(is_other, tree.sessions)) else ():
         if revision.author.kind == "restored":
@@ -106,12 +113,27 @@ def victims(
             if earlier.number < revision.number and is_other(earlier.author.session):
                 work[earlier.author.session] += earlier.changes
         for session, changes in work.items():
-            if any(
-                contents.shows(after, run) is not True and _had(contents, before, run, revision)
+            lost = [
+                run
                 for run in runs(changes)[-8:]
-            ):
+                if contents.shows(after, run) is not True and _had(contents, before, run, revision)
+            ]
+            if lost and revision.author.kind != "restored" and not is_at_work(session):
+                lost = [run for run in lost if not _is_committed(contents, committed, run)]
+            if lost:
                 found[session].append(path)
     return found
+
+
+def _is_committed(contents: Contents, committed: Committed, run: Change) -> bool:
+    mode = mode_of(like) if is_covered(like := run.after or run.before) else 0
+    has_crlf = is_covered(like) and b"\r\n" in contents.read(like)
+    for data in committed.lately(run.path):
+        if data and has_crlf and b"\r\n" not in data:  # as git would check it out
+            data = data.replace(b"\n", b"\r\n")
+        if contents.shows(ABSENT if data is None else contents.add(mode, data), run):
+            return True
+    return False
 
 
 def _had(contents: Contents, version: str, run: Change, revision: Revision) -> bool:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from outlast.journal.summary import SessionInfo
 
 GUEST_TURN_S = 24 * 3600  # a guest that has been silent for a day is not looked for
+_AT_WORK = ("working", "waiting", "parked")
 SHORTEST_SECRET = 12  # shorter values turn up in ordinary files by chance
 
 
@@ -80,7 +81,7 @@ class People:
         busy = [
             info.id
             for info in self._infos.values()
-            if (info.updated > recently or info.state in ("working", "waiting", "parked"))
+            if (info.updated > recently or info.state in _AT_WORK)
             and info.id != session.id
             and overlap(info.workspace, session.root)
             and self._is_mid_turn(info)
@@ -92,6 +93,14 @@ class People:
     def _is_mid_turn(self, info: SessionInfo) -> bool:
         if session := self.sessions.get(info.id):
             return session.mid_turn
+        return self._is_connected_guest(info)
+
+    def is_at_work(self, session_id: str) -> bool:
+        """Safe."""
+        info = self._infos[session_id]
+        return info.state in _AT_WORK or self._is_connected_guest(info)
+
+    def _is_connected_guest(self, info: SessionInfo) -> bool:
         if info.role != "guest" or info.state != "idle":
             return False
         return locks.probe(self._home.join("guests", f"{info.id}.lock")) != "free"

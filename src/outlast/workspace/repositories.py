@@ -1,7 +1,9 @@
 """Read-only questions to the user's repositories. pygit2 is loaded only for a real answer."""
 
 import bisect
+import itertools
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     import pygit2
 
 _GLANCES_BEFORE_PARSING = 50
+_MOVES_OF_HEAD = 4  # one command may switch branches and then commit
 
 
 def locate(root: str, path: str) -> tuple[Repository, str] | None:
@@ -74,22 +77,44 @@ class _Index:
 
 
 class Committed:
-    """The blobs that HEAD and the index hold for a path."""
+    """What git holds for a path."""
 
     def __init__(self, root: str) -> None:
         self._root = root
         self._opened: dict[str, pygit2.Repository] = {}
+        self._trees: dict[str, list[pygit2.Tree]] = {}
 
     def blobs(self, path: str) -> tuple[str, str]:
+        """The ids in HEAD and in the index."""
         import pygit2
 
         in_head = in_index = ""
         if found := locate(self._root, path):
+            with suppress(pygit2.GitError, OSError, ValueError, KeyError):
+                repository, name = self._open(found[0].top), found[1]
+                with suppress(KeyError):
+                    in_index = str(repository.index[name].id)
+                in_head = str(repository.head.peel(pygit2.Tree)[name].id)
+        return in_head, in_index
+
+    def lately(self, path: str) -> Iterator[bytes | None]:
+        """The file in HEAD, and where HEAD has lately been. None where it did not exist."""
+        import pygit2
+
+        if found := locate(self._root, path):
             top, name = found[0].top, found[1]
             with suppress(pygit2.GitError, OSError, ValueError, KeyError):
-                if top not in self._opened:
-                    self._opened[top] = pygit2.Repository(top)
-                with suppress(KeyError):
-                    in_index = str(self._opened[top].index[name].id)
-                in_head = str(self._opened[top].head.peel(pygit2.Tree)[name].id)
-        return in_head, in_index
+                repository = self._open(top)
+                if top not in self._trees:
+                    moves = itertools.islice(repository.references["HEAD"].log(), _MOVES_OF_HEAD)
+                    commits = [repository.head.target, *(move.oid_new for move in moves)]
+                    self._trees[top] = [repository[each].peel(pygit2.Tree) for each in commits]
+                for blob in {tree[name].id if name in tree else None for tree in self._trees[top]}:
+                    yield repository.odb.read(blob)[1] if blob else None
+
+    def _open(self, top: str) -> "pygit2.Repository":
+        import pygit2
+
+        if top not in self._opened:
+            self._opened[top] = pygit2.Repository(top)
+        return self._opened[top]

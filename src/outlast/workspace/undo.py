@@ -1,9 +1,11 @@
 """Taking changes back, merged against all that came later. These functions block."""
 
+import os
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from outlast.errors import UsageError
 from outlast.workspace import files, review
 from outlast.workspace.contents import Contents, runs
 from outlast.workspace.merge import Overlap
@@ -49,6 +51,10 @@ def draw_up(
     force: bool,
 ) -> Plan:
     """With `force`, the old lines win over later work on the same lines."""
+    for kept in without:  # a slip in its name would undo the very file that was to be kept
+        exists = os.path.lexists(os.path.join(tree.root, kept))
+        if not exists and not review.by_path(revisions, [kept]):
+            raise UsageError(f"Nothing was undone: there is no {printable(kept)} to keep.")
     undoing = Undoing([], [], {}, revisions[-1].number if revisions else 0)
     contents, changes = tree.contents(), []
     for path, own in review.by_path(revisions, only, without).items():
