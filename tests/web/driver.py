@@ -50,5 +50,9 @@ class Console:
         self.process.wait()
 
 
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
 def visit(page, *names):
     page.evaluate("route => { location.hash = route }", "/" + "/".join(map(str, names)))

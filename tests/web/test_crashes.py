@@ -67,7 +67,8 @@ def test_a_parked_call_shows_its_evidence_and_is_resolved(console, scripts, page
     kill(status["pid"], status["keeper_pid"], *(each.pid for each in below if is_alive(each)))
 
     # With the keeper gone too, the console brings back a host, which resumes nothing by itself.
-    expect(page.locator(".activity")).to_contain_text("outlast resume deployer")
+    expect(page.locator(".need-asleep")).to_contain_text("deployer was cut off")
+    expect(page).to_have_title("(1) deployer · Outlast")
     for tab in ("Changes", "Jobs", "Conversation"):
         page.get_by_role("link", name=tab).click()
         expect(page.locator(".tabs [aria-current]")).to_have_text(tab)
@@ -101,7 +102,7 @@ def test_a_stopped_host_stays_stopped_until_a_person_starts_it(console, scripts,
     assert machine.json("host", "status", code=None)["running"] is False
 
     page.get_by_role("button", name="Start it").click()
-    expect(page.locator(".banner")).to_have_count(0)
+    expect(page.locator(".banner, .toast")).to_have_count(0)
     box.press("Enter")
     expect(page.locator(".reply .prose")).to_have_text(["Hello.", "Hello again."])
     wait_for(lambda: len(machine.events("greeter", "queued")) == 2)

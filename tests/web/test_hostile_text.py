@@ -36,7 +36,7 @@ def other_server():
 
 def assert_inert(page):
     expect(page.locator("main")).to_contain_text(SEEN)
-    assert page.locator("main img, main b, main script").count() == 0
+    assert page.locator("main :is(img, b, script):not(.brand > img)").count() == 0
     assert page.evaluate("window.owned") is None
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 from support.machine import HAS_SANDBOX, wait_for
-from web.driver import visit
+from web.driver import press, visit
 
 from outlast.client.terminals import Terminals
 from outlast.testing import call
@@ -18,15 +18,15 @@ RECORD_NOTIFICATIONS = """() => {
   document.hasFocus = () => false;
   window.Notification = class { static permission = "granted"; constructor(t) { shown.push(t) } };
 }"""
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+WIDER_THAN_THE_WINDOW = """() =>
+  [...document.querySelectorAll(".shell :is(button, input, p, .panel, .line)")]
+    .filter((each) => each.getBoundingClientRect().right > innerWidth)
+    .map((each) => each.outerHTML)"""
 
 
 def test_a_task_from_start_to_commit(console, scripts, page, folder):
     machine = console.machine
-    (folder / "a.txt").write_bytes(b"one\ntwo\n")
+    (folder / "a.txt").write_bytes(b"one\nthen comes two\n")
     for command in (["init"], ["add", "."], ["commit", "-m", "First"]):
         machine.git(*command, cwd=folder)
     scripts["Count higher"] = [
@@ -54,7 +54,8 @@ def test_a_task_from_start_to_commit(console, scripts, page, folder):
     expect(page.locator(".reply strong")).to_have_text("done")
     expect(page.locator(".fold-body")).to_have_count(0)
     page.locator(".fold-head", has_text="edit").click()
-    expect(page.locator(".line.added")).to_have_text("three")
+    expect(page.locator(".line.added")).to_have_text("then comes three")
+    expect(page.locator(".line mark")).to_have_text(["two", "three"])
 
     (folder / "mine.txt").write_bytes(b"the user's\n")
     page.get_by_role("link", name="Changes").click()
@@ -62,7 +63,8 @@ def test_a_task_from_start_to_commit(console, scripts, page, folder):
     press(page, "Undo all")
     press(page, "Undo 2 files")
     expect(page.get_by_text("No changes")).to_be_visible()
-    assert (folder / "a.txt").read_bytes() == b"one\ntwo\n" and not (folder / "b.txt").exists()
+    assert (folder / "a.txt").read_bytes() == b"one\nthen comes two\n"
+    assert not (folder / "b.txt").exists()
     press(page, "Take it back")
     press(page, "Restore 2 files")
 
@@ -84,9 +86,10 @@ def test_an_approval_is_announced_denied_and_allowed(console, scripts, page, fol
     page.evaluate(RECORD_NOTIFICATIONS)
     session = console.start("asker", "Write outside", folder)
     card = page.locator(".need-approval")
-    expect(card).to_contain_text(str(outside))
+    expect(card.locator(".evidence")).to_have_text("~/outside")
+    expect(card.locator(".asking")).to_have_text(f"For shell echo x >> {outside}/f")
     expect(page).to_have_title("(1) Outlast")
-    assert page.evaluate("shown") == ["asker asks to write outside its sandbox"]
+    assert page.evaluate("shown") == ["asker asks to use a path outside its sandbox"]
 
     card.get_by_role("textbox").fill("Ask me again.")
     card.get_by_role("textbox").press("Enter")  # which chooses nothing
@@ -216,3 +219,58 @@ def test_a_long_history_is_paged_and_the_theme_is_kept(console, scripts, page, f
     press(page, "Dark theme")
     page.reload()
     assert page.evaluate(background) != light
+
+
+def test_a_session_at_its_limit_is_given_more_and_found_by_the_filter(
+    console, scripts, page, folder
+):
+    scripts["Go on and on"] = [call("read", path="missing")]
+    session = console.start("limited", "Go on and on", folder, max_steps=1)
+    card = page.locator(".need-paused")
+    expect(card).to_contain_text("limit of 1 steps")
+    card.get_by_label("More steps").fill("2")
+    press(page, "Resume")
+    expect(card).to_contain_text("limit of 3 steps")
+    assert console.machine.info(session)["steps"] == 3
+
+    page.get_by_label("Filter sessions").fill("ON AND ON")
+    expect(page.locator(".session-row strong")).to_have_text(["limited"])
+    console.machine.call("turn.archive", session=session)
+    expect(page.get_by_text("No session matches.")).to_be_visible()
+    press(page, "Show archived")
+    expect(page.locator(".session-row .state")).to_have_text("Archived")
+
+
+def test_a_worktree_is_merged_and_a_shell_opened_from_a_phone(console, scripts, page, folder):
+    for command in (["init"], ["commit", "--allow-empty", "-m", "First"]):
+        console.machine.git(*command, cwd=folder)
+    name = "a-long-name-" * 8
+    scripts["Work apart"] = [call("write", path=name, content="wide" * 99), "Written" * 30]
+    page.set_viewport_size({"width": 360, "height": 740})
+    press(page, "New session")
+    page.get_by_label("What should it do?").fill("Work apart")
+    page.get_by_label("Folder").fill(str(folder))
+    page.get_by_label("Work in a git worktree").check()
+    press(page, "Start")
+    expect(page.locator(".reply")).to_contain_text("Written")
+    assert page.evaluate(WIDER_THAN_THE_WINDOW) == []
+    page.get_by_role("link", name="Changes").click()
+    expect(page.locator(".line.added")).to_be_visible()
+    assert page.evaluate(WIDER_THAN_THE_WINDOW) == [] and not (folder / name).exists()
+    press(page, "Merge")
+    expect(page.locator(".report")).to_contain_text("into main")
+    assert (folder / name).read_bytes() == b"wide" * 99
+
+    for view, mark in (("Overview", ".session-row"), ("Timeline", ".lane")):
+        page.get_by_title(view, exact=True).click()
+        expect(page.locator(mark).first).to_be_visible()
+        assert page.evaluate(WIDER_THAN_THE_WINDOW) == []
+    page.get_by_title("Terminals", exact=True).click()
+    press(page, "New terminal")
+    page.get_by_label("Folder").fill(str(folder))
+    press(page, "Open")
+    expect(page.locator(".xterm textarea")).to_be_focused()
+    page.keyboard.type("echo x > typed\n")
+    wait_for((folder / "typed").exists)
+    press(page, "Close it")
+    expect(page.get_by_text("Ended")).to_be_visible()

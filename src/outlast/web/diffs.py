@@ -1,20 +1,28 @@
 """A unified diff as numbered, coloured lines."""
 
+import itertools
+import operator
 import re
 from collections.abc import Iterator
 
 from outlast.display import literal
-from outlast.web.nodes import Node, h
+from outlast.web.nodes import Child, Node, h
 
 MOST_LINES = 3_000
 LIMIT_LINE_CHARS = 5_000
+LIMIT_MARKED_CHARS = 300
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_WORD = re.compile(r"\w+|.", re.DOTALL)
 _KINDS = {"+": "added", "-": "removed", " ": "kept"}
 
 
 def tally(added: int, removed: int) -> Node:
-    return h("span.tally", h("span.plus", f"+{added:,}"), h("span.minus", f"−{removed:,}"))
+    return h(
+        "span.tally",
+        added and h("span.plus", f"+{added:,}"),
+        removed and h("span.minus", f"−{removed:,}"),
+    )
 
 
 def count_lines(diff: str) -> tuple[int, int]:
@@ -25,13 +33,44 @@ def count_lines(diff: str) -> tuple[int, int]:
 def diff_lines(diff: str) -> Node:
     """Control characters are spelled out: a reviewer must see all that a line holds."""
     lines = list(_read(diff))
-    rows = [
-        h(f"div.line.{kind}", h("span", literal(_shortened(text))), data_old=old, data_new=new)
-        for kind, old, new, text in lines[:MOST_LINES]
-    ]
+    shown = lines[:MOST_LINES]
+    texts = [literal(_shortened(text)) for *_, text in shown]
+    others = _counterparts([kind for kind, *_ in shown])
+    rows = []
+    for index, (kind, old, new, _) in enumerate(shown):
+        text = _marked(texts[index], texts[others[index]]) if index in others else texts[index]
+        rows.append(h(f"div.line.{kind}", h("span", text), data_old=old, data_new=new))
     if (more := len(lines) - MOST_LINES) > 0:
         rows.append(h("div.line.note", f"{more:,} more lines: outlast diff shows them all"))
     return h("div.diff", rows)
+
+
+def _counterparts(kinds: list[str]) -> dict[int, int]:
+    """Where lines are replaced by as many, the place of each one's other version."""
+    others = {}
+    for run in re.finditer("(r+)(a*)", "".join(kind[0] for kind in kinds)):
+        if len(run[1]) == len(run[2]):
+            for old, new in zip(range(*run.span(1)), range(*run.span(2)), strict=True):
+                others[old], others[new] = new, old
+    return others
+
+
+def _marked(text: str, other: str) -> Child:
+    """Picks out the words that differ, unless that is most of the line."""
+    if max(len(text), len(other)) > LIMIT_MARKED_CHARS:
+        return text
+    words, others = _WORD.findall(text), _WORD.findall(other)
+    head = _shared(words, others)
+    tail = _shared(words[head:][::-1], others[head:][::-1])
+    before, after = "".join(words[:head]), "".join(words[len(words) - tail :])
+    middle = text[len(before) : len(text) - len(after)]
+    if not middle or len((before + after).strip()) * 3 < max(len(text.strip()), len(other.strip())):
+        return text
+    return before, h("mark", middle), after
+
+
+def _shared(ours: list[str], theirs: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, ours, theirs)))
 
 
 def _shortened(text: str) -> str:

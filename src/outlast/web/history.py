@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from outlast.display import describe_call, one_line
 from outlast.web.board import Json
+from outlast.web.widgets import from_home
 
 _KEPT = (
     *("seq", "session", "time", "type", "call", "tool", "kind", "attempt", "failed", "id"),
@@ -94,7 +95,7 @@ class History:
                 if parked := self._open.get((session, "call", event["call"])):
                     parked.choice = event["choice"]
             case "asked":
-                self._begin(event, "wait", event["id"], "wait", f"Approval: {text}")
+                self._begin(event, "wait", event["id"], "wait", f"Approval: {from_home(text)}")
             case "decided":
                 self._end(event, "wait", event["id"])
             case "started":

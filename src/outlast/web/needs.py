@@ -11,6 +11,7 @@ from outlast.web.widgets import (
     button,
     draft_box,
     folder_of,
+    from_home,
     icon,
     last_name,
     route,
@@ -24,14 +25,21 @@ _KINDS = {
     "parked": "question",
     "key": "key",
     "paused": "pause",
+    "asleep": "play",
     "conflict": "conflict",
     "mail": "mail",
 }
 _ASKS = {
     "command": "run a command",
-    "path": "write outside its sandbox",
+    "path": "use a path outside its sandbox",
     "domain": "reach a domain",
     "server": "start an MCP server",
+}
+_REMEMBERED = ("domain", "server")
+# The option that a paused session names, and the field that gives it more.
+_ALLOWANCES = {
+    "--max-steps": ("steps", "More steps", {"min": 1, "step": 1, "defaultValue": 50}),
+    "--max-cost": ("dollars", "More dollars", {"min": 0.01, "step": 0.01, "defaultValue": 1}),
 }
 
 
@@ -77,7 +85,8 @@ def of(board: Board, info: Json) -> Iterator[Need]:
 
     for asked in info["approvals"]:
         wish = _ASKS.get(asked["kind"], f"use a {asked['kind']}")
-        yield need("approval", asked["id"], f"asks to {wish}", asked["subject"], asked)
+        subject = from_home(asked["subject"]) if asked["kind"] == "path" else asked["subject"]
+        yield need("approval", asked["id"], f"asks to {wish}", subject, asked)
     for parked in info["parked"]:
         heading = f"is parked: nobody can tell whether a {parked['tool']} call took effect"
         yield need("parked", parked["seq"], heading, parked["evidence"], parked)
@@ -88,10 +97,25 @@ def of(board: Board, info: Json) -> Iterator[Need]:
         yield need("key", "", "needs its key again", text)
     if info["state"] == "paused":
         yield need("paused", "", "is paused", info["detail"])
+    if is_asleep(info) and not info["approvals"]:
+        text = (
+            "Looking resumes nothing. Resuming it wakes the host, and every such session goes on."
+        )
+        yield need("asleep", "", "was cut off before it finished", text)
     if paths := info["conflicts"]:
         yield need("conflict", paths[0], "met somebody else's change", ", ".join(paths), paths)
     if mail := info["unread"]:
         yield need("mail", mail[-1]["seq"], "wrote to you", mail[-1]["text"], mail)
+
+
+def is_asleep(info: Json) -> bool:
+    """It has work left, in a host that was started only to look."""
+    return bool(info["detail"].startswith("for `outlast resume"))
+
+
+def limit_met(detail: str) -> str:
+    """The option whose limit has paused a session, which resuming alone would only meet again."""
+    return next((option for option in _ALLOWANCES if option in detail), "")
 
 
 def card(need: Need) -> Part:
@@ -113,11 +137,13 @@ def _body(need: Need) -> Child:
     match need.kind:
         case "approval":
             which = {"session": session, "approval": content["id"]}
+            allow = "Allow for this project" if content["kind"] in _REMEMBERED else "Allow"
             return (
                 h("pre.evidence", literal(need.summary)),
-                content.get("reason") and h("p.quiet", "Its reason: ", inert(content["reason"])),
+                content.get("action") and h("p.asking", "For ", h("code", content["action"])),
+                content.get("reason") and h("p.quiet", inert(content["reason"])),
                 _choices(
-                    submit("Allow", "decide", "primary", allow=True, **which),
+                    submit(allow, "decide", "primary", allow=True, **which),
                     submit("Deny", "decide", allow=False, **which),
                 ),
             )
@@ -128,6 +154,14 @@ def _body(need: Need) -> Child:
                 submit("Run it again", "resolve", choice="retry", **which),
                 submit("Go on without it", "resolve", choice="skip", **which),
             )
+        case "paused" if option := limit_met(need.summary):
+            name, label, bounds = _ALLOWANCES[option]
+            field = h("input", type="number", name=name, required=True, **bounds)
+            more = (
+                h("label.amount", label, field),
+                submit("Resume", "allow_more", "primary", session=session),
+            )
+            return h("p.quiet", need.summary.partition(" `")[0]), h("form.choices", more)
         case "conflict":
             text = "Its write was refused and the other change kept. The model has been told."
             review = h("a.button", "Review its changes", href=route("session", session, "changes"))
@@ -142,8 +176,8 @@ def _body(need: Need) -> Child:
                 **does("send", session=session),
             )
             return [markdown(each["text"]) for each in content], reply
-    label, action = {"key": ("Supply the key", "supply_key"), "paused": ("Resume", "resume")}.get(
-        need.kind, ("Archive", "archive")
+    label, action = {"key": ("Supply the key", "supply_key"), "parked": ("Archive", "archive")}.get(
+        need.kind, ("Resume", "resume")
     )
     way_on = h("div.choices", button(label, action, session=session))
     return h("p.quiet", with_code(need.summary)), way_on

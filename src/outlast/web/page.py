@@ -78,7 +78,7 @@ class Page:
         self.redraw()
 
     def toast(self, text: str, tone: str = "done") -> None:
-        """Good news fades. Bad news stays until it is dismissed."""
+        """Good news fades. Bad news stays until the person does something."""
         self._toast = text, tone
         self._start("toast", self._fade_toast(tone))
         self.redraw()
@@ -140,6 +140,8 @@ class Page:
         name = f"do_{request['action']}"
         actors = (self.dialog, self.view, self._steering, self)
         actor = next((each for each in actors if hasattr(each, name)), None)
+        if request.get("ticket") and self._toast and self._toast[1] == "bad":
+            self._toast = None  # the person has moved on, or is trying again
         try:
             if actor is not None:  # else it was meant for a view that has been left
                 await _perform(getattr(actor, name), request["arguments"])

@@ -63,9 +63,14 @@ class Steering:
         await self._board.call("turn.suspend", session=session)
 
     async def do_resume(self, session: str) -> None:
-        await self._board.ask(
-            lambda each: call_with_keys(each, "session.resume", session=session, keep_env=True)
-        )
+        await self._resume(session)
+
+    async def do_allow_more(self, session: str, steps: str = "", dollars: str = "") -> None:
+        try:
+            more = {"max_steps": int(steps)} if steps else {"max_cost": float(dollars)}
+        except ValueError:
+            raise UsageError("Give a whole number of steps, or an amount such as 2.50.") from None
+        await self._resume(session, **more)
 
     async def do_fork(self, session: str, step: int | None = None) -> None:
         info = await self._board.ask(
@@ -90,6 +95,10 @@ class Steering:
 
     def do_refuse_long_text(self) -> None:
         raise UsageError("That text is too long for the page. Save it, and name the file instead.")
+
+    async def _resume(self, session: str, **more: float) -> None:
+        params = {"session": session, "keep_env": True, **more}
+        await self._board.ask(lambda each: call_with_keys(each, "session.resume", **params))
 
 
 class ArchiveDialog(Dialog):

@@ -100,9 +100,13 @@ def folder_of(info: Json) -> str:
     return str(info["origin"] or info["workspace"])
 
 
-def short_path(path: str) -> str:
+def from_home(path: str) -> str:
     user = os.path.expanduser("~")
-    return inert("~" + path[len(user) :] if (path + os.sep).startswith(user + os.sep) else path)
+    return "~" + path[len(user) :] if (path + os.sep).startswith(user + os.sep) else path
+
+
+def short_path(path: str) -> str:
+    return inert(from_home(path))
 
 
 def last_name(path: str) -> str:

@@ -115,7 +115,7 @@ class ChangesView(SessionView):
             return None
         if not files:
             text = "What this session writes appears here, apart from everybody else's work."
-            redo = bool(self.info["changed_files"]) and button(
+            redo = bool(self.info["changed_files"] and not self._report) and button(
                 "Take back the last undo", "preview_undo", redo=True
             )
             return h(

@@ -140,7 +140,8 @@ class ConversationView(SessionView):
             "Mark its mail as read", "dismiss", "small", "mail", session=self.session
         )
         yield map(needs.card, waiting)
-        if info["state"] in ("working", "waiting") and not (info["approvals"] or info["needs_key"]):
+        is_stuck = info["approvals"] or info["needs_key"] or needs.is_asleep(info)
+        if info["state"] in ("working", "waiting") and not is_stuck:
             words = f"{info['state'].capitalize()} {info['detail']}"
             words = one_line(thought[-160:], 160) if thought and not text else words
             yield keyed("activity", h("p.activity", h("i.spinner"), h("span", with_code(words))))

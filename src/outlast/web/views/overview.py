@@ -50,6 +50,7 @@ class OverviewView(View):
     def render(self) -> Node:
         listed = [info for info in self.board.sessions.values() if is_listed(info)]
         start = button("New session", "new_session", "primary", "plus")
+        start.attributes["aria-label"] = "New session"
         if not self.board.sessions:
             text = "Start one here, or with outlast run in any folder. It appears as it begins."
             return h(
@@ -160,7 +161,13 @@ def _row(info: Json, depth: int, parent: str, since: str) -> Node:
 
 
 def _doing(info: Json) -> Node:
-    words = info["detail"] or (info["state"] == "idle" and info["answer"])
+    words = info["detail"] or (info["state"] == "idle" and info["answer"].partition("\n\n")[0])
+    if info["approvals"] and info["state"] == "waiting":
+        words = "for your approval"  # its card, above, says of what
+    elif needs.is_asleep(info):
+        words = "for you to resume it"
+    elif needs.limit_met(info["detail"]):
+        words = "at its limit"
     if words:
         return h(
             "p.doing",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from outlast.sandbox.notices import notice
 from outlast.web.board import Json
+from outlast.web.needs import limit_met
 from outlast.web.nodes import Child, Node, h, keyed
 from outlast.web.view import View
 from outlast.web.widgets import (
@@ -76,9 +77,12 @@ class SessionView(View):
             link = h("a", parent, href=route("session", info["parent"]))
             yield h("span", f"{info['role']} of ", link)
         window = info["context_window"]
-        facts = (
+        details = (
             info["model"],
             not notice(info["backend"]) and f"{info['sandbox']} sandbox",
+        )
+        yield from (h("span.detail", detail) for detail in details if detail)
+        facts = (
             info["model"] and counted(info["steps"], "step"),
             window and f"{info['context_tokens'] / window:.0%} of context",
             dollars(info["cost_usd"]),
@@ -100,10 +104,10 @@ def _controls(info: Json) -> Iterator[Node]:
     state = info["state"]
     is_held = state in ("paused", "suspended", "stopped", "archived")
     broke_off = state == "idle" and info["outcome"] in ("failed", "interrupted")
-    awaits_resume = info["detail"].startswith("for `outlast resume")
+    can_resume = is_held or (broke_off and info["model"])
     offered = (
         (state in ("working", "waiting"), "Interrupt", "interrupt", "stop"),
-        (is_held or awaits_resume or (broke_off and info["model"]), "Resume", "resume", "play"),
+        (can_resume and not limit_met(info["detail"]), "Resume", "resume", "play"),
         (not is_held, "Suspend", "suspend", "pause"),
         (info["model"], "Fork", "fork", "fork"),
         (state != "archived", "Archive", "archive", "archive"),
@@ -112,5 +116,5 @@ def _controls(info: Json) -> Iterator[Node]:
         if applies:
             style = "plain" if action in ("interrupt", "resume") else "quiet"
             node = button(label, action, style, glyph, session=info["id"])
-            node.attributes.update({"key": action, "aria-label": label})
+            node.attributes.update({"key": action, "aria-label": label, "title": label})
             yield node

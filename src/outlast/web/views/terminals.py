@@ -19,7 +19,7 @@ from outlast.web.board import Json
 from outlast.web.nodes import Child, Node, h, keyed
 from outlast.web.view import View
 from outlast.web.views.starting import NewTerminalDialog
-from outlast.web.widgets import button, empty, last_name, route
+from outlast.web.widgets import button, empty, route, short_path
 
 if TYPE_CHECKING:
     from outlast.web.page import Page
@@ -152,7 +152,7 @@ class TerminalsView(View):
         ended = "Ended" if code is None else f"Ended with exit code {code}"
         bar = h(
             "header",
-            h("span.summary", f"{terminal['id']} in {last_name(terminal['cwd'])}"),
+            h("span.summary", short_path(terminal["cwd"]), h("code.faint", terminal["id"])),
             button("Close it", "kill", "quiet.small", "stop")
             if terminal["running"]
             else h("span", ended),
