@@ -19,10 +19,12 @@ def main() -> None:
     import asyncio
 
     from outlast.process.keeper.server import keep
+    from outlast.process.trees import new_keeper_loop
 
     gc.collect()
     gc.freeze()
-    asyncio.run(keep(home))
+    with asyncio.Runner(loop_factory=new_keeper_loop) as runner:
+        runner.run(keep(home))
     lock.release()
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MAX_PENDING_INPUT_BYTES = 4 * 1024 * 1024
 
 _REMEMBERED_INPUTS = 256
+_ESCAPE = 0x1B
 
 
 class Terminal:
@@ -119,12 +120,14 @@ class Terminal:
         }
 
     async def rejoin(self, viewer: Viewer) -> None:
-        """A repaint costs emulation, so one that cannot keep up gets only a few a second."""
+        """One that cannot keep up is repainted only a few times a second."""
         await self.wait(None, quiet_s=0.005, timeout_s=0.25)
-        await self.show_to(viewer)
+        self._admit(viewer, self.screen.replay())
 
     async def show_to(self, viewer: Viewer) -> None:
-        repaint = (await self.screen.soon()).repaint()
+        self._admit(viewer, (await self.screen.soon()).repaint())
+
+    def _admit(self, viewer: Viewer, repaint: bytes) -> None:
         if viewer.is_gone or not viewer.show(repaint):
             return
         if self.ending is None:
@@ -137,22 +140,28 @@ class Terminal:
         operation = "detached" if self.ending is None else "ended"
         if self.ending is None and viewer.port is not None:
             viewer.port.discard_pending()
-        is_full_screen = self.screen.now().is_full_screen
+        is_full_screen = self.screen.is_full_screen
         viewer.see_off({"op": operation, "exit": self.command.exit, "full_screen": is_full_screen})
 
     def _on_output(self, output: bytes) -> None:
+        if self._unfinished or _ESCAPE in output:
+            self._show_sequences(output)
+        else:
+            self._show(output, is_only_text=True)
+        self._output_bytes += len(output)
+        self._output_at = time.monotonic()
+        self._changed.set()
+
+    def _show_sequences(self, output: bytes) -> None:
         data, self._unfinished = queries.split_unfinished(self._unfinished + output)
         is_only_text = backlog.is_only_text(data)
-        if not is_only_text:
+        if not is_only_text and queries.may_ask(data):
             *pieces, data = queries.QUERIES.split(data)
             for before, query in zip(pieces[::2], pieces[1::2], strict=True):
                 self._show(before, is_only_text)
                 if answer := queries.answer(query, lambda: self.screen.now().cursor):
                     self.write(answer)
         self._show(data, is_only_text)
-        self._output_bytes += len(output)
-        self._output_at = time.monotonic()
-        self._changed.set()
 
     def _show(self, data: bytes, is_only_text: bool) -> None:
         if data:

@@ -67,8 +67,8 @@ class Terminals:
 
         def on_input(data: bytes) -> None:
             for key in detach_keys:
-                if key in data:
-                    terminal.write(data.partition(key)[0])
+                if (at := data.find(key)) >= 0:
+                    terminal.write(data[:at])
                     terminal.see_off(viewer)
                     return
             terminal.write(data)

@@ -1,7 +1,6 @@
 """Turning a terminal's output into its screen: as text, or as the bytes that paint it again."""
 
 import codecs
-import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Mapping
@@ -81,8 +80,10 @@ class Emulator:
         text = _COLONS.sub(_without_colons, _UNKNOWN.sub("", text))
         text = text.replace("\x1b[s", "\x1b7").replace("\x1b[u", "\x1b8")
         for piece in _UP_TO_A_SEQUENCE.findall(text):
-            with contextlib.suppress(*_ODD_PARAMETERS):
+            try:
                 self._parser.feed(piece)
+            except _ODD_PARAMETERS:
+                continue
 
     def resize(self, columns: int, rows: int) -> None:
         self._grid.change_size(columns, rows)

@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import pyte
@@ -16,9 +17,34 @@ _IGNORED_MODES = frozenset({3, 5, 2026, 2048})
 _COLOURS = {38: "fg", 48: "bg", 58: None}
 
 
-@functools.lru_cache(maxsize=256)
-def _cells(pen: Char) -> dict[str, Char]:
-    return {chr(code): pen._replace(data=chr(code)) for code in range(32, 127)}
+@functools.lru_cache(maxsize=64)
+def _cell_maker(pen: Char) -> Callable[[str], Char]:
+    return functools.lru_cache(maxsize=256)(lambda character: Char(character, *pen[1:]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_narrow(character: str) -> bool:
+    return wcwidth(character) == 1
+
+
+@functools.lru_cache(maxsize=1024)
+def _changed_pen(pen: Char, codes: tuple[int, ...]) -> Char:
+    rest, changes = list(codes or (0,)), pen._asdict()
+    while rest:
+        code = rest.pop(0)
+        if code == 0:
+            changes = Char(" ")._asdict()
+        elif code in _COLOURS:
+            length = 2 if rest[:1] == [5] else 4
+            if layer := _COLOURS[code]:
+                changes[layer] = ";".join(map(str, [code, *rest[:length]]))
+            del rest[:length]
+        elif code // 10 in (3, 9, 4, 10):
+            colour = "default" if code in (39, 49) else str(code)
+            changes["fg" if code // 10 in (3, 9) else "bg"] = colour
+        elif style := pyte.graphics.TEXT.get(code):
+            changes[style[1:]] = style.startswith("+")
+    return Char(**changes)
 
 
 class Grid(pyte.Screen):
@@ -48,9 +74,10 @@ class Grid(pyte.Screen):
         cursor = self.cursor
         drawing_set = self.g1_charset if self.charset else self.g0_charset
         is_plain = drawing_set is pyte.charsets.LAT1_MAP and pyte.modes.IRM not in self.mode
-        if is_plain and data.isascii() and data.isprintable() and pyte.modes.DECAWM in self.mode:
+        is_narrow = data.isprintable() if data.isascii() else all(map(_is_narrow, data))
+        if is_plain and is_narrow and pyte.modes.DECAWM in self.mode:
             # Ten times quicker than pyte's own loop, for what most output is.
-            cell, start = _cells(cursor.attrs).__getitem__, 0
+            cell, start = _cell_maker(cursor.attrs), 0
             while start < len(data):
                 if cursor.x >= self.columns:
                     self.carriage_return()
@@ -109,6 +136,15 @@ class Grid(pyte.Screen):
         if how != 2:
             self.erase_in_line(how)
 
+    def erase_in_line(self, how: int = 0, private: bool = False) -> None:
+        line, x = self.buffer[self.cursor.y], self.cursor.x
+        columns = (range(x, self.columns), range(x + 1), range(self.columns))[how]
+        if self.cursor.attrs.bg == "default":
+            for column in line.keys() & columns:
+                del line[column]
+        else:
+            line.update(dict.fromkeys(columns, Char(" ", bg=self.cursor.attrs.bg)))
+
     def save_cursor(self) -> None:
         self.savepoints.clear()  # xterm has one place, where pyte has a stack
         super().save_cursor()
@@ -136,21 +172,7 @@ class Grid(pyte.Screen):
         self.application_keypad = False
 
     def select_graphic_rendition(self, *attrs: int) -> None:
-        rest = list(attrs or (0,))
-        while rest:
-            code, layer, colour = rest.pop(0), None, "default"
-            if code in _COLOURS:
-                length = 2 if rest[:1] == [5] else 4
-                layer, colour = _COLOURS[code], ";".join(map(str, [code, *rest[:length]]))
-                del rest[:length]
-            elif code // 10 in (3, 9, 4, 10):
-                layer = "fg" if code // 10 in (3, 9) else "bg"
-                colour = "default" if code in (39, 49) else str(code)
-            else:
-                super().select_graphic_rendition(code)
-            if layer is not None:
-                changed: dict[str, Any] = {layer: colour}
-                self.cursor.attrs = self.cursor.attrs._replace(**changed)
+        self.cursor.attrs = _changed_pen(self.cursor.attrs, attrs)
 
     def change_size(self, columns: int, rows: int) -> None:
         """Rows leave at the top only as far as is needed to keep the cursor's."""

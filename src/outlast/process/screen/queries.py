@@ -15,6 +15,7 @@ QUERIES = re.compile(
 # A short sequence that the next read will finish. No terminal could have shown it yet.
 _UNFINISHED = re.compile(rb"\x1b(?:\[[0-?]*\$?|\][\d;]*\??\x1b?)?\Z")
 _LONGEST_UNFINISHED_BYTES = 16
+_ENDINGS_ALIKE = bytes.maketrans(b"cqupt]P", b"n" * 7)
 
 _ANSWERS = {
     b"\x1b[c": b"\x1b[?1;2c",
@@ -25,8 +26,14 @@ _ANSWERS = {
 }
 
 
+def may_ask(data: bytes) -> bool:
+    """False only where `QUERIES` would find nothing, and several times quicker."""
+    return b"\x1bn" in data.translate(_ENDINGS_ALIKE, b"0123456789;[?>=$")
+
+
 def split_unfinished(data: bytes) -> tuple[bytes, bytes]:
-    found = _UNFINISHED.search(data, max(len(data) - _LONGEST_UNFINISHED_BYTES, 0))
+    start = data.find(b"\x1b", -_LONGEST_UNFINISHED_BYTES)
+    found = _UNFINISHED.search(data, start) if start >= 0 else None
     return (data[: found.start()], found[0]) if found else (data, b"")
 
 

@@ -2,8 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from outlast.process.trees.contract import Nursery, Tree
+
+if TYPE_CHECKING:
+    import asyncio
 
 if sys.platform == "linux":
     from outlast.process.trees.linux import LinuxNursery as _Nursery
@@ -21,6 +25,15 @@ else:
 def open_tree() -> Tree:
     """Makes this process a wrapper. Call it once, on the main thread."""
     return _Tree()
+
+
+def new_keeper_loop() -> "asyncio.AbstractEventLoop":
+    """The loop on which a nursery must be opened."""
+    if sys.platform == "win32":
+        from asyncio import ProactorEventLoop as Loop
+    else:
+        from outlast.process.trees.posix_loop import RelayLoop as Loop
+    return Loop()
 
 
 def open_nursery(before_reaping: Callable[[], object]) -> Nursery:

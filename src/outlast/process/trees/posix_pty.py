@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 
 from outlast.process.trees.contract import Port
+from outlast.process.trees.posix_loop import RelayLoop
 
 assert sys.platform != "win32"
 
@@ -24,13 +25,15 @@ _IUTF8 = 0x4000
 class PosixPort:
     def __init__(self, descriptor: int, on_data: Callable[[bytes], None]) -> None:
         self.on_drained: Callable[[], object] = lambda: None
-        self._loop = asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
+        assert isinstance(loop, RelayLoop)
+        self._loop = loop
         self._descriptor = descriptor
         self._on_data = on_data
         self._open = True
         self._unwritten = bytearray()
         os.set_blocking(descriptor, False)
-        self._loop.add_reader(descriptor, self._read)
+        self._loop.add_relay(descriptor, self._read)
 
     @property
     def pending_bytes(self) -> int:
@@ -50,7 +53,7 @@ class PosixPort:
         if self._open:
             self._open = False
             self._unwritten.clear()
-            self._loop.remove_reader(self._descriptor)
+            self._loop.remove_relay(self._descriptor)
             self._loop.remove_writer(self._descriptor)
             os.close(self._descriptor)
 
@@ -79,7 +82,7 @@ class PosixPort:
             except OSError:
                 piece = b""
             if not piece:  # hung up; macOS does that when a session's leader exits
-                self._loop.remove_reader(self._descriptor)
+                self._loop.remove_relay(self._descriptor)
                 break
             pieces.append(piece)
             size += len(piece)
