@@ -49,6 +49,21 @@ def test_the_users_edit_survives_a_stale_write_even_in_an_ignored_file(desk):
     assert desk.get("local/f").decode() == changed(LINES, 3, by="user")
 
 
+def test_a_write_takes_no_credit_for_what_the_user_did_around_it(desk):
+    desk.put("old/gone", "x"), desk.put("linked", "x")
+    a = desk.agent("a")
+    a.read("linked"), a.write("first", "")
+    desk.put("new/deep/users", "u"), desk.put("users", "u")
+    (desk.root / "old/gone").unlink(), (desk.root / "old").rmdir()
+    a.write("new/deep/own", ""), a.write("old/own", "")
+    os.link(desk.root / "linked", desk.root / "twin")
+    a.write("linked", "y")
+    assert list(a.changed()) == ["first", "linked", "new/deep/own", "old/own", "twin"]
+    a.undo()
+    left = [desk.get(name) for name in ("new/deep/users", "users", "old/gone", "twin")]
+    assert left == [b"u", b"u", None, b"x"]
+
+
 def test_a_glance_at_a_few_lines_does_not_license_a_stale_write(desk):
     desk.put("f", LINES)
     a, b = desk.agent("a"), desk.agent("b")

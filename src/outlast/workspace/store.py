@@ -25,6 +25,7 @@ from outlast.workspace.versions import ABSENT, FOUND, Author, Change, Revision, 
 # Besides versions, `entries` holds these, so that a folder's rows can be compared with its listing.
 FOLDER, IGNORED, REPOSITORY = "folder", "ignored", "repository"
 _IS_FILE = "version LIKE '%:%'"
+NO_TREE = "0"
 SCHEMA_VERSION = 1
 RECENT = 100  # how far back in one file's history a tool call looks, so that its cost is bounded
 _SCHEMA = f"""
@@ -195,7 +196,7 @@ class Store:
     def head(self) -> tuple[int, str]:
         """The last revision's number and tree. Zero until the first import is done."""
         rows = self.query("SELECT number, tree FROM revisions ORDER BY number DESC LIMIT 1")
-        return (rows[0][0], rows[0][1]) if rows else (0, "0")
+        return (rows[0][0], rows[0][1]) if rows else (0, NO_TREE)
 
     def last_revision(self) -> Revision:
         number, tree = self.head()

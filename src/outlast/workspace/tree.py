@@ -12,10 +12,11 @@ from outlast.system.beneath import open_folder
 from outlast.workspace import files
 from outlast.workspace.contents import Contents
 from outlast.workspace.ignore import IgnoreRules
-from outlast.workspace.store import FOLDER, Store
+from outlast.workspace.store import FOLDER, NO_TREE, Store
 from outlast.workspace.survey import Survey
 from outlast.workspace.versions import (
     ABSENT,
+    USER,
     Author,
     Change,
     Revision,
@@ -43,6 +44,10 @@ class AcceptedTree:
         self.unannounced: list[Revision] = []
         self._watcher = Watcher(root)
         self._touched: set[str] | None = None  # None: anything may have changed
+
+    @property
+    def is_imported(self) -> bool:
+        return self.id != NO_TREE
 
     def close(self) -> None:
         self._watcher.close()
@@ -143,6 +148,7 @@ class AcceptedTree:
         with suppress(OSError):
             status = os.lstat(os.path.join(self.root, path))
             if status.st_nlink > 1:
+                self.record(USER)  # one of the names may be new
                 return [
                     other
                     for other in self.store.paths("stamp LIKE ?", f"{status.st_ino}/%")
@@ -180,6 +186,11 @@ class AcceptedTree:
             self._touched = None
         elif self._touched:
             self._touched -= scopes | {join(split(path)[0], files.TEMPORARY_NAME) for path in paths}
+
+    def accept_path(self, path: str, version: str) -> None:
+        """Before a file tool's change: how the file and its folders now differ is the user's."""
+        if version != self.store.entry(path)[0] or self._scope(path) != path:
+            self.record_paths(USER, [path])
 
     def _scope(self, path: str) -> str:
         """The topmost folder above the path that has come or gone; otherwise the path."""

@@ -91,7 +91,12 @@ class Workspace:
         """A lender's command may be under way: its changes so far are its own."""
         lender = next((c for c in reversed(self.leases.holders(self.root)) if c.changing), None)
         claim.changing = claim.author.kind == "command"
-        for workspace in self._all.overlapping(self.root):
+        workspaces = self._all.overlapping(self.root)
+        is_imported = self._tree is not None and self._tree.is_imported
+        is_alone = not (lender or self._jobs or len(workspaces) > 1)
+        if claim.author.kind == "tool" and is_imported and is_alone:
+            return  # the writer accepts the user's changes to its own paths, and needs no scan
+        for workspace in workspaces:
             await workspace._record(lender.author if lender else workspace._background_author())
 
     async def begin_command(self, call: Call, label: str = "") -> None:
@@ -207,7 +212,7 @@ class Workspace:
         self, tree: AcceptedTree, author: Author | None, otherwise: Author | None
     ) -> None:
         changing = any(claim.changing for claim in self.leases.holders(self.root))
-        if author or not changing or not tree.store.head()[0]:
+        if author or not changing or not tree.is_imported:
             tree.record(author or otherwise or self._background)
 
     def _import_early(self) -> None:

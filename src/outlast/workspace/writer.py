@@ -108,8 +108,7 @@ class Writer:
         if data is None:
             raise ToolError(f"Cannot change {path}: it is {why_uncovered(version)}. Use `shell`.")
         self.contents.added[version] = data
-        if version != self._tree.store.entry(path)[0]:
-            self._tree.record_paths(USER, [path])  # saved this very moment, or no event told us
+        self._tree.accept_path(path, version)
         return version
 
     def _existing(self, path: str) -> str:
