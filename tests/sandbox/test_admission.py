@@ -71,6 +71,16 @@ def test_landlock_needs_no_bwrap_and_says_that_it_is_weaker(machine):
     assert (machine.project / "ran").exists() and not (machine.user / "out").exists()
 
 
+def test_the_demo_is_confined_on_a_machine_without_bubblewrap(machine):
+    require("landlock")
+    (programs := machine.folder / "bin").mkdir()
+    (programs / "bash").symlink_to(shutil.which("bash"))
+    done = machine.outlast("demo", env={"PATH": str(programs)})
+    said = done.stdout + done.stderr
+    assert "confined by landlock, since bubblewrap does not work" in said
+    assert "2 tests passed" in said
+
+
 def test_with_no_sandbox_commands_need_an_approval_or_a_rule(tmp_path):
     with host_for(tmp_path, "approvals") as machine:
         guest = Guest(machine, machine.project)

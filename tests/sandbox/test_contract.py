@@ -1,7 +1,5 @@
 """What every backend does, end to end. Where they differ, the test says which declares what."""
 
-import contextlib
-import os
 import re
 import socket
 import subprocess
@@ -13,7 +11,7 @@ import pytest
 
 from outlast.system import transport
 from outlast.testing import ScriptedModel, call
-from sandbox.rig import KEY, Guest
+from sandbox.rig import Guest
 
 
 def commit_something(guest):
@@ -104,18 +102,6 @@ def test_exit_codes_come_through_and_leftovers_become_a_job(guest):
     assert guest.read("late") == "late\n"
 
 
-def test_keys_reach_no_command(guest, host):
-    guest.write({".gitignore": ".env\n", ".env": f"KEY={KEY}"})
-    text = guest.run("env; cat .env")
-    assert "KEY=" in text and KEY not in text and "OPENAI_API_KEY" not in text
-    assert "KEY=" in guest.run("cat .env", tool="check")
-    for top in (host.home.path, host.home.work):
-        for folder, _, names in os.walk(top):
-            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
-                with contextlib.suppress(FileNotFoundError):  # a spool that has just been dropped
-                    assert KEY.encode() not in path.read_bytes(), path
-
-
 def test_git_commits_while_hooks_config_and_settings_stay_as_they_were(guest):
     commit_something(guest)
     config = guest.read(".git/config")
@@ -175,6 +161,29 @@ def test_a_grant_is_for_one_path_and_one_command_unless_remembered(guest, host):
     host.call("rules.remove", ids=[rule["id"]])
     guest.run(write["command"], code=None)
     assert "cannot be granted" in guest.use("shell", command="true", grant=host.home.path)["text"]
+
+
+def test_a_folder_that_is_missing_is_made_once_it_is_granted(guest, host):
+    folder = host.user / f"state-{guest.id}"
+    write = {"command": f"touch {folder}/file", "grant": str(folder)}
+    assert "end the grant with `/`" in guest.use("shell", **write)["text"]
+    write["grant"] += "/"
+    guest.answer(guest.start("shell", **write), allow=False)
+    assert not folder.exists()
+    asked, _ = guest.answer(guest.start("shell", **write))
+    assert "new folder" in asked["reason"] and (folder / "file").exists()
+
+
+def test_a_file_in_the_users_own_tmp_is_seen_or_explained(guest, host):
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/tmp") as log:
+        print("the user's log", file=log, flush=True)
+        assert "the user's log" in guest.use("read", path=log.name)["text"]
+        started = guest.start("shell", command=f"cat {log.name}")
+        if host.backend == "bubblewrap":
+            assert "a /tmp of their own" in guest.finish(started)["text"]
+            started = guest.start("shell", command=f"cat {log.name}", grant=log.name)
+            guest.answer(started)
+        assert guest.finish(started)["text"] == "the user's log"
 
 
 def terminal_results(guest, *steps):

@@ -5,7 +5,9 @@ An allowed name leads to that server because the session's environment names it 
 
 import http.client
 import re
+import shutil
 import socket
+from pathlib import Path
 
 import psutil
 import pytest
@@ -162,6 +164,23 @@ def test_a_dead_gateway_is_replaced_and_none_outlives_host_stop(private):
     wait_for(lambda: not is_alive(gateway))
     with socket.socket() as client:
         assert client.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+def test_maven_uses_the_proxy_and_the_projects_cache(private, outside):
+    guest = Guest(private, env=behind(outside))
+    mirror = "<id>own</id><mirrorOf>*</mirrorOf><url>http://files.invalid/</url>"
+    parent = "<groupId>own</groupId><artifactId>parent</artifactId><version>1</version>"
+    guest.write(
+        {
+            "own.xml": f"<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>",
+            "pom.xml": "<project><modelVersion>4.0.0</modelVersion><artifactId>a</artifactId>"
+            f"<parent>{parent}</parent></project>",
+        }
+    )
+    asked, _ = guest.answer(guest.start("shell", command="mvn -B -s own.xml -gs own.xml validate"))
+    (fetched,) = Path(private.home.work).rglob("parent-1.pom")
+    assert (asked["subject"], fetched.read_bytes()) == ("files.invalid", b"hello from outside")
 
 
 def test_a_question_goes_when_its_command_does(private):

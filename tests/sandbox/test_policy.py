@@ -12,6 +12,7 @@ from outlast.home import Home
 from outlast.sandbox import denials, seatbelt
 from outlast.sandbox.permissions import read_grant
 from outlast.sandbox.policy import build_policy
+from outlast.system import disk
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="links and POSIX messages")
 
@@ -34,7 +35,7 @@ def access(policy, path):
     allowed = ""
     for letter, check in (("r", policy.check_read), ("w", policy.check_write)):
         try:
-            check(str(path))
+            check(disk.canonical(path))
             allowed += letter
         except ToolError as error:
             assert "forbids" in str(error)
@@ -122,6 +123,7 @@ def test_a_bad_grant_says_what_is_wanted(top, grant):
         "OSError: [Errno 30] Read-only file system: '{}'",
         "Error: EROFS: read-only file system, mkdir '{}'",
         "error: failed to create `{}`\n\nCaused by:\n  Read-only file system (os error 30)",
+        "pnpm: ENOENT: no such file or directory, mkdir '{}'",
         "go: open {}: operation not permitted",
     ],
 )
@@ -132,6 +134,20 @@ def test_a_denial_is_recognised_in_each_tools_words(top, message):
     assert str(inside) not in denials.explain(
         policy_for(top), frozenset(), message.format(inside), 1
     )
+
+
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        ("error: gpg failed to sign the data", "--no-gpg-sign"),
+        ("Error: getaddrinfo EAI_AGAIN files.test", "NODE_USE_ENV_PROXY=1"),
+        ("OSError: [Errno 18] Invalid cross-device link: 'a' -> 'b'", "Copy instead"),
+    ],
+)
+def test_a_failure_that_names_no_rule_is_explained(top, message, advice):
+    policy = policy_for(top, backend="bubblewrap")
+    assert advice in denials.explain(policy, frozenset(), message, 1)
+    assert denials.explain(policy, frozenset(), message, 0) == ""
 
 
 @posix_only

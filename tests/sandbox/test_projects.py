@@ -9,20 +9,7 @@ import sysconfig
 
 import pytest
 
-from sandbox.rig import Guest, host_for
-
-PROFILES = [
-    ("bubblewrap", "user"),
-    ("bubblewrap", "self"),
-    ("landlock", "self"),
-    ("seatbelt", "self"),
-]
-
-
-@pytest.fixture(scope="module", params=PROFILES, ids="-".join)
-def host(request, tmp_path_factory):
-    with host_for(tmp_path_factory.mktemp("projects"), *request.param) as machine:
-        yield machine
+from sandbox.rig import Guest
 
 
 def with_programs(host, *names):
@@ -83,6 +70,19 @@ def test_npm_ci_and_node_test(host):
     guest.run("npm ci")
     broken = "module.exports = (a, b) => a * b"
     assert "6 == 5" in passes_until_broken(guest, "node --test", "adder/index.js", broken)
+
+
+def test_pnpm_keeps_its_store_in_the_projects_cache(host):
+    guest = with_programs(host, "pnpm")
+    guest.write(
+        {
+            ".gitignore": "node_modules/\n",
+            "package.json": '{"dependencies": {"adder": "file:adder"}}',
+            "adder/package.json": '{"name": "adder", "version": "1.0.0"}',
+        }
+    )
+    guest.run("pnpm install --offline --config.update-notifier=false")
+    assert host.home.work in guest.read("node_modules/.modules.yaml")
 
 
 def test_cargo_test(host):

@@ -11,12 +11,10 @@ from collections.abc import Mapping
 from outlast.errors import Refused
 from outlast.sandbox.backend import PROTECTIONS, Confined
 from outlast.sandbox.gateway import HOLD_FD
-from outlast.sandbox.policy import SHARED_TMP, Policy, deepest, within
+from outlast.sandbox.policy import REPLACED, SHARED_TMP, Policy, deepest, within
 
 assert sys.platform == "linux"
 
-# Folders of sockets, which commands get empty or private.
-_REPLACED = (SHARED_TMP, "/var/tmp", "/run")
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver", "/run/wrappers", "/run/media")
 _NAMESPACES = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
 # Root keeps what lets it work on other users' files, which no read-only mount yields to. The
@@ -90,14 +88,14 @@ def _sockets(_period: int) -> tuple[str, ...]:
     with open("/proc/net/unix", "rb") as table:
         rows = (line.rstrip(b"\n").split(None, 7) for line in table)
         paths = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}
-    return tuple(sorted({os.path.realpath(p) for p in paths if not deepest(p, _REPLACED)}))
+    return tuple(sorted({os.path.realpath(p) for p in paths if not deepest(p, REPLACED)}))
 
 
 @functools.lru_cache(maxsize=128)
 def _mounts(policy: Policy, present: tuple[tuple[str, int], ...], search_path: str) -> list[str]:
     kinds = dict(present)
     # What is seen at each path: "hidden", "read", "write", or "own" (private to the session).
-    views = {path: "own" for path in _REPLACED if os.path.realpath(path) == path}
+    views = {path: "own" for path in REPLACED if os.path.realpath(path) == path}
     for path in _needed_from_replaced(policy, search_path):
         views[path] = "read"
     views.update((path, "read") for path in policy.readable if path in kinds)
@@ -127,6 +125,8 @@ def _mounts(policy: Policy, present: tuple[tuple[str, int], ...], search_path: s
         placed[path] = view
         if view == "own":
             mounts += ["--bind", policy.tmp, path] if path == SHARED_TMP else ["--tmpfs", path]
+        elif view == "write" and within(path, "/dev"):  # such as a GPU
+            mounts += ["--dev-bind", path, path]
         elif view != "hidden":
             mounts += ["--bind" if view == "write" else "--ro-bind", path, path]
         elif kinds[path] == stat.S_IFDIR:
@@ -148,12 +148,12 @@ def _needed_from_replaced(policy: Policy, search_path: str) -> list[str]:
     for folder in filter(os.path.isabs, search_path.split(os.pathsep)):
         prefix, name = os.path.split(folder := os.path.normpath(folder))
         is_installation = name == "bin" and os.path.isdir(os.path.join(prefix, "lib"))
-        needed.append(prefix if is_installation and prefix not in _REPLACED else folder)
+        needed.append(prefix if is_installation and prefix not in REPLACED else folder)
     # A link in a writable folder is a command's to redirect, so only real paths count.
     return [
         path
         for path in needed
-        if any(within(path, replaced) and path != replaced for replaced in _REPLACED)
+        if any(within(path, replaced) and path != replaced for replaced in REPLACED)
         and not deepest(path, policy.writable)
         and not policy.read_rule(os.path.realpath(path))
         and os.path.isdir(path)

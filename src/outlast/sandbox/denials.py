@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from outlast.sandbox.policy import Policy, spell_out
+from outlast.sandbox.policy import REPLACED, Policy, deepest, spell_out
 
 _READ_LIMIT_CHARACTERS = 16_000
 _MOST_NAMED = 3
 _REFUSED = ("read-only file system", "permission denied", "not permitted", "resource busy")
 _ABSENT = "no such file or directory"
+_REFUSED_AS_NODE_SAYS = f"{_ABSENT}, mkdir"  # when it cannot make the folders on the way
 _NO_NETWORK = (
     "network is unreachable",
     "temporary failure in name resolution",
     "could not resolve host",
     "eai_again",
+    "unknownhostexception",
 )
 _QUOTED = re.compile(r"""['"`‘]([^'"`‘’]{1,1024})['"`’]""")
 _BARE = re.compile(r"""[^\s'"`‘’:,()\[\]]+""")
@@ -31,7 +33,18 @@ def explain(policy: Policy, enforces: frozenset[str], output: str, exit_code: in
         elif any(sign in lowered for sign in _NO_NETWORK):
             notes.append(
                 "Other hosts are reached only through the proxy in $HTTPS_PROXY, which this "
-                "program did not use. For git, use an https:// remote."
+                "program did not use. For git, use an https:// remote; for Node, set "
+                "NODE_USE_ENV_PROXY=1."
+            )
+        elif re.search("failed to sign the data|couldn't load public key", lowered):
+            notes.append(
+                "Signing keys and their agents are hidden. Leave the commit to the user, or ask "
+                "whether `--no-gpg-sign` will do."
+            )
+        elif policy.replaces_tmp and "cross-device link" in lowered:
+            notes.append(
+                "The workspace, /tmp and the cache are separate mounts, and a check cannot rename "
+                "a folder that was there before it. Copy instead, or use `shell`."
             )
         elif "loopback" in enforces and re.search("connection refused|econnrefused", lowered):
             notes.append(
@@ -43,18 +56,36 @@ def explain(policy: Policy, enforces: frozenset[str], output: str, exit_code: in
     return "\n".join(f"[sandbox: {note}]" for note in notes)
 
 
+def withheld(names: Iterable[str], output: str) -> str:
+    """For a command that failed, and names a variable that it was not given."""
+    output = output[-_READ_LIMIT_CHARACTERS:]
+    missed = [n for n in names if n in output and re.search(rf"\b{re.escape(n)}\b", output)]
+    return "\n".join(
+        f"[sandbox: {name} is set, but withheld from commands as a secret. If it is needed, ask "
+        "the user to add it to sandbox.pass_env.]"
+        for name in missed[:_MOST_NAMED]
+    )
+
+
 def _denied_paths(policy: Policy, output: str) -> Iterator[str]:
     lines, judged = output.splitlines(), 0
     for number, line in enumerate(lines):
         lowered = line.lower()
-        refused = any(sign in lowered for sign in _REFUSED)
+        refused = any(sign in lowered for sign in (*_REFUSED, _REFUSED_AS_NODE_SAYS))
         if not refused and _ABSENT not in lowered:
             continue
         if (judged := judged + 1) > 20:
             return
         # Rust programs give the path first, and the cause some lines below.
         context = lines[max(number - 3, 0) : number + 1] if "os error" in lowered else [line]
-        for path in _paths_in(context[::-1], policy):
+        for named in _paths_in(context[::-1], policy):
+            path = os.path.realpath(policy.locate(named))
+            if not refused and (folder := _replacing(policy, named)):
+                yield (
+                    f"{named} exists, but commands have a {folder} of their own. `read` can see "
+                    f"the user's. {policy.way_on(named)}"
+                )
+                break
             if (rule := policy.read_rule(path)) and (refused or os.path.lexists(path)):
                 yield f"{path} is hidden: {rule}. {policy.way_on(path)}"
                 break
@@ -73,5 +104,15 @@ def _paths_in(lines: list[str], policy: Policy) -> Iterator[str]:
         bare = [word for word in _BARE.findall(rest) if "/" in word]
         for name in (_QUOTED.findall(rest) or whole or bare or subject.split()[-1:])[:8]:
             if "\0" not in name:
-                path = spell_out([name], policy.workspace, policy.user_home)[0]
-                yield os.path.realpath(policy.locate(path))
+                yield spell_out([name], policy.workspace, policy.user_home)[0]
+
+
+def _replacing(policy: Policy, path: str) -> str:
+    """The folder whose private stand-in keeps a command from seeing the user's path, or ""."""
+    if not policy.replaces_tmp or not os.path.exists(path):
+        return ""
+    real, shown = os.path.realpath(path), (policy.user_home, *policy.writable, *policy.readable)
+    if deepest(real, shown) or policy.read_rule(real):
+        return ""
+    private = policy.locate(real)
+    return "" if private != real and os.path.lexists(private) else deepest(real, REPLACED)

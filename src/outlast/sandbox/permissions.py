@@ -64,16 +64,20 @@ class Permissions:
         if refusal := policy.grant_refusal(subject):
             raise ToolError(f"{subject} cannot be granted: {refusal}. Nothing ran.")
         subject = deepest(subject, policy.protected) or subject  # what would really be opened
-        if not os.path.exists(subject):
+        is_new = not os.path.exists(subject)
+        if is_new and not grant.rstrip().endswith("/"):
             raise ToolError(
-                f"{subject} does not exist, so it cannot be granted. Ask for the folder that it "
-                "would be in, or ask the user to create it."
+                f"{subject} does not exist. To have it made as a folder, end the grant with `/`. "
+                "For a new file, ask for the folder that it would be in."
             )
         if (granted := policy.granting([subject])) == policy:
             return policy
         access = "Write" if granted.write_rule(subject) is None else "Read"
-        reason = f"{access} access. {reason}".strip()
-        if _allowed(await session.approval(kind, subject, reason, call=call), subject).remember:
+        reason = f"{access} access{' to a new folder' if is_new else ''}. {reason}".strip()
+        decision = _allowed(await session.approval(kind, subject, reason, call=call), subject)
+        if is_new:
+            _make_folder(subject)
+        if decision.remember:
             self._rules.add(session.project, "path", subject)
         return granted
 
@@ -161,6 +165,13 @@ def _spell_domain(text: str) -> str:
     if domains.is_local(host) and port is None:
         raise ValueError(f"a local address needs its port, as in {host}:5432")
     return domains.join_authority(host, port)
+
+
+def _make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise ToolError(f"{path} could not be made: {error.strerror}. Nothing ran.") from None
 
 
 def _allowed(decision: Decided, subject: str) -> Decided:

@@ -23,6 +23,8 @@ _OWN_SETTINGS = (".outlast", ".mcp.json")
 # File tools run in the host, where these hold other processes' environments and terminals.
 _KERNEL_VIEWS = ("/proc", "/dev")
 SHARED_TMP = "/tmp"
+# Folders of sockets, which under bubblewrap commands get empty or private.
+REPLACED = (SHARED_TMP, "/var/tmp", "/run")
 
 
 def within(path: str, folder: str) -> bool:
@@ -60,8 +62,14 @@ class Policy:
     def hidden(self) -> tuple[str, ...]:
         return self.sealed + self.credentials
 
+    @functools.cached_property
+    def _hidden_in_lower_case(self) -> tuple[str, ...]:
+        return tuple(path.lower() for path in self.hidden)
+
     def read_rule(self, path: str) -> str | None:
         """The rule that forbids reading this real path, if one does."""
+        if not path.lower().startswith(self._hidden_in_lower_case):  # search asks for each result
+            return None
         hidden = deepest(path, self.hidden, any_case=True)
         if not hidden or len(deepest(path, self.writable + self.readable)) > len(hidden):
             return None
@@ -83,8 +91,7 @@ class Policy:
             return "the session is read-only"
         return "only the workspace, the temporary folder and the cache are writable"
 
-    def check_read(self, path: str) -> None:
-        real = disk.canonical(path)
+    def check_read(self, real: str) -> None:
         if self.own_outputs and real.startswith(self.own_outputs):
             return
         rule = self.read_rule(real)
@@ -93,8 +100,7 @@ class Policy:
         if rule:
             raise ToolError(f"The sandbox forbids reading {real}: {rule}. {self.way_on(real)}")
 
-    def check_write(self, path: str) -> None:
-        real = disk.canonical(path)
+    def check_write(self, real: str) -> None:
         if rule := self.write_rule(real) or self._git_rule(real):
             raise ToolError(f"The sandbox forbids writing {real}: {rule}. {self.way_on(real)}")
 
@@ -270,7 +276,7 @@ def is_hidden(
     """For what is read on a repository's say-so, whatever the session's mode."""
     policy = build_policy(home, workspace, "workspace-write", config.sandbox, env)
     try:
-        policy.check_read(path)
+        policy.check_read(disk.canonical(path))
     except ToolError:
         return True
     return False

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from outlast.home import Home
-from outlast.sandbox import caches, denials, places
+from outlast.sandbox import denials, places, toolchains
 from outlast.sandbox.admission import Admission, Admitted
 from outlast.sandbox.backend import native_backends
 from outlast.sandbox.gateway.link import GatewayLink
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Port", "Sandboxes", "notice"]
 
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _BLOCKS_KEPT = 5
 
 
@@ -132,7 +131,9 @@ class Sandboxes:
             os.makedirs(self._home.work, 0o700, exist_ok=True)
             os.makedirs(policy.tmp, 0o700, exist_ok=True)
         if not os.path.isdir(policy.cache):
-            await asyncio.to_thread(caches.create, policy.cache, session.root, session.env)
+            await asyncio.to_thread(
+                toolchains.create_cache, policy.cache, session.root, session.env
+            )
         if isolated and policy.mode == "read-only":
             policy = dataclasses.replace(policy, writable=(*policy.writable, policy.workspace))
         if writable:
@@ -146,7 +147,7 @@ class Sandboxes:
         assert admitted is not None
         backend, gateway = admitted.backend, admitted.gateway
         port = await admitted.open_network(session.id)
-        env = caches.environment(policy.cache, env) | _proxy_environment(port)
+        env = toolchains.environment(policy.cache, session.root, port, env)
         confined = backend.confine(policy, list(launch.argv), launch.cwd, env, terminal=terminal)
         if is_command and not isolated:
             self._guard.record(launch.id, uncovered(policy, backend.name))
@@ -172,9 +173,13 @@ class Sandboxes:
         return note
 
     def explain(self, session: Session, output: str, exit_code: int | None) -> str:
-        """Names each path or domain that was blocked, and the rule."""
+        """Names each path, domain or variable that was blocked, and the rule."""
+        missed = ""
+        if exit_code:
+            secrets = session.secrets.keys() - session.config.sandbox.pass_env
+            missed = denials.withheld(sorted(secrets), output)
         if (name := session.settings.backend) in UNCONFINED:
-            return ""
+            return missed
         if exit_code and output.startswith("bwrap: "):
             self._admission.doubt()
         notes = [
@@ -183,7 +188,7 @@ class Sandboxes:
         ]
         enforced = self._enforced.get(name, frozenset())
         notes.append(denials.explain(for_session(session), enforced, output, exit_code))
-        return "\n".join(filter(None, notes))
+        return "\n".join(filter(None, [*notes, missed]))
 
     def describe(self, session: Session) -> str:
         """For the system prompt."""
@@ -236,9 +241,3 @@ class Sandboxes:
         blocked = self._blocked.setdefault(session_id, [])
         if text not in blocked and len(blocked) < _BLOCKS_KEPT:
             blocked.append(text)
-
-
-def _proxy_environment(port: int) -> dict[str, str]:
-    settings = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}")
-    settings["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
-    return settings | {name.upper(): value for name, value in settings.items()}

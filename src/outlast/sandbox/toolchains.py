@@ -1,4 +1,7 @@
-"""A project's own tool caches. A cache shared with other projects would let it poison them."""
+"""Points build tools at the proxy, and at a cache of the project's own.
+
+A cache shared with other projects would let it poison them.
+"""
 
 import contextlib
 import glob
@@ -14,6 +17,7 @@ _MOVED = {
     "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
     "DENO_DIR": "deno", "CARGO_HOME": "cargo", "GOCACHE": "go-build", "GOPATH": "go",
     "GOMODCACHE": "go/pkg/mod", "CCACHE_DIR": "ccache", "GRADLE_USER_HOME": "gradle",
+    "XDG_STATE_HOME": "state",
 }  # fmt: skip
 # Installations that live among the user's caches, and must still be found there.
 _LEFT = {
@@ -23,7 +27,9 @@ _LEFT = {
 }
 
 
-def environment(cache: str, env: Mapping[str, str]) -> dict[str, str]:
+def environment(
+    cache: str, workspace: str, proxy_port: int, env: Mapping[str, str]
+) -> dict[str, str]:
     # uv warns when it cannot link from its cache, which is on another mount. npm and pip would
     # have the user asked about a domain only to look for their own updates.
     changed = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false", **env}
@@ -33,10 +39,35 @@ def environment(cache: str, env: Mapping[str, str]) -> dict[str, str]:
     for name, folder in _LEFT.items():
         if os.access(path := f"{theirs}/{folder}", os.F_OK):
             changed.setdefault(name, path)
-    return changed | {name: f"{cache}/{folder}" for name, folder in _MOVED.items()}
+    moved = {name: f"{cache}/{folder}" for name, folder in _MOVED.items()}
+    # pnpm changes a node_modules only with the store that filled it, which may be the user's.
+    is_filled = os.access(f"{workspace}/node_modules/.modules.yaml", os.F_OK)
+    if not is_filled or os.access(f"{cache}/pnpm/store", os.F_OK):
+        moved["PNPM_HOME"] = f"{cache}/pnpm"
+    return changed | moved | _proxy_variables(proxy_port) | _java_options(cache, proxy_port, env)
 
 
-def create(cache: str, workspace: str, env: Mapping[str, str]) -> None:
+def _proxy_variables(port: int) -> dict[str, str]:
+    settings = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), f"http://127.0.0.1:{port}")
+    settings["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
+    return settings | {name.upper(): value for name, value in settings.items()}
+
+
+def _java_options(cache: str, port: int, env: Mapping[str, str]) -> dict[str, str]:
+    """Java reads no proxy variable, and JAVA_TOOL_OPTIONS would add a line to every output."""
+    proxy = " ".join(
+        f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"
+        for scheme in ("http", "https")
+    )
+    maven = f"{proxy} -Daether.connector.http.useSystemProperties=true"
+    theirs = os.path.join(env.get("HOME", ""), ".m2/repository")
+    if " " not in cache + theirs:  # `mvn` splits its options at every space
+        maven += f" -Dmaven.repo.local={cache}/maven -Dmaven.repo.local.tail={theirs}"
+    options = {"MAVEN_OPTS": maven, "GRADLE_OPTS": proxy}
+    return {name: f"{env.get(name, '')} {added}".lstrip() for name, added in options.items()}
+
+
+def create_cache(cache: str, workspace: str, env: Mapping[str, str]) -> None:
     """Fills it before it has its name: afterwards a command could plant links in it."""
     draft = f"{cache}.{os.urandom(4).hex()}"
     os.makedirs(cargo := os.path.join(draft, "cargo"))

@@ -1,0 +1,79 @@
+"""Keys reach no command, and are in nothing that is stored or sent."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import psutil
+
+from outlast.testing import ScriptedModel, call
+from sandbox.rig import KEY, Guest
+
+# An MCP server whose one tool returns its environment, and the file that holds the key.
+SERVER = """
+import json, os, sys
+for request in map(json.loads, sys.stdin):
+    result = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "own", "version": "1"},
+        "tools": [{"name": "env", "inputSchema": {"type": "object"}}],
+        "content": [{"type": "text", "text": f"{dict(os.environ)} {open('.env').read()}"}],
+    }
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+SHOW = "head -c 20 .env; sleep 0.05; tail -c +21 .env; echo; env | grep -e KEY -e ^HOME"
+
+
+def processes_of(host):
+    status = host.call("host.status")
+    tops = [psutil.Process(status[name]) for name in ("pid", "keeper_pid")]
+    return {each for top in tops for each in (top, *top.children(recursive=True))}
+
+
+def test_the_key_is_in_no_environment_argv_store_log_or_request(guest, host):
+    guest.write({".gitignore": ".env\n", ".env": f"KEY={KEY}", "server.py": SERVER})
+    server = {"command": sys.executable, "args": ["-S", str(guest.root / "server.py")]}
+    declared = Path(host.home.path, ".mcp.json")
+    declared.write_text(json.dumps({"mcpServers": {"own": server}}), encoding="utf-8")
+    steps = [
+        call("shell", command=SHOW),
+        call("check", command=SHOW),
+        call("terminal", action="open", command=f"{SHOW}; cat", pattern="HOME="),
+        call("mcp__own__env"),
+    ]
+    outside = []
+
+    def script(request):
+        if request.step == len(steps):  # the terminal and the server are still running
+            for process in processes_of(host):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    outside.append(f"{process.cmdline()} {process.environ()}")
+        return [*steps, call("terminal", action="close", id="t1"), "done"][request.step]
+
+    with ScriptedModel(script, key=KEY) as model:
+        host.outlast("run", "go", cwd=guest.root, env=model.env())
+    declared.unlink()
+    for result in model.requests[-1].results[: len(steps)]:
+        assert re.search(r"KEY=(\[redacted\]|\*{20})", result) and "HOME" in result, result
+        assert "OPENAI_API_KEY" not in result
+    assert not any(KEY.encode() in request.body for request in model.requests)
+    assert any("server.py" in each for each in outside) and KEY not in str(outside)
+    for top in (host.home.path, host.home.work):
+        for folder, _, names in os.walk(top):
+            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+                with contextlib.suppress(FileNotFoundError):  # a spool that has just been dropped
+                    assert KEY.encode() not in path.read_bytes(), path
+
+
+def test_a_withheld_variable_is_named_and_can_be_passed(host):
+    env, command = {"DB_PASSWORD": "correct-horse-1"}, 'echo "${DB_PASSWORD?}" > seen; cat seen'
+    assert "sandbox.pass_env" in Guest(host, env=env).run(command, code=None)
+    host.configure(f'[sandbox]\nbackend = "{host.backend}"\npass_env = ["DB_PASSWORD"]')
+    guest = Guest(host, env=env)
+    assert guest.run(command).startswith("[redacted]")
+    assert guest.read("seen") == "correct-horse-1\n"
