@@ -5,13 +5,16 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-LANE = [
-    "tests/system",
-    "tests/doctor",
-    "tests/core/test_main_job.py",
-]
+# A host costs seconds to start under Wine, so beyond the contract suites the lane takes the tests
+# that reach Windows' own code. Each file is run whole, or the tests whose names hold these words.
+LANE = {
+    "tests/system": [],
+    "tests/process/test_trees.py": [],
+    "tests/process/test_terminals.py": [],
+    "tests/process/test_survival.py": [],
+}
 
-# A test's id, or a pattern of ids, and the reason. The native Windows job runs all of these.
+# A pattern of tests' ids, and the reason. The native Windows job runs all of these.
 CANNOT_RUN = {
     "*::test_a_paused_host_*": "Wine does not report that a thread is suspended",
     "*test_shells.py::*git-bash?": "under Wine, MSYS cannot fork and prints a warning as it starts",
@@ -20,19 +23,33 @@ CANNOT_RUN = {
         "Wine's GetFinalPathNameByHandle stops at 260 characters"
     ),
     "*CTRL_BREAK_EVENT*": "Wine ends a process on Ctrl-Break without calling its handler",
+    "*::test_a_resize_reaches_the_child": "Wine does not implement ResizePseudoConsole",
+    "*::test_ctrl_c_interrupts_the_foreground_program": "Wine's pseudoconsole closes on Ctrl-C",
 }
+
+
+def is_the_lane(config):
+    return config.args_source is pytest.Config.ArgsSource.TESTPATHS
 
 
 def pytest_configure(config):
     # The lane leaves out Wine's slow mount manager, which would name the drives for PowerShell.
     for drive in ("C:", "Z:"):
         ctypes.windll.kernel32.DefineDosDeviceW(1, drive, f"\\Device\\Volume{drive[0]}")
-    if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
-        config.args = LANE
+    if is_the_lane(config):
+        config.args = list(LANE)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if is_the_lane(config):
+        for path, names in LANE.items():
+            inside = [item for item in items if item.nodeid.startswith(path)]
+            if gone := [name for name in names if not any(name in item.name for item in inside)]:
+                raise pytest.UsageError(f"tests/wine_lane.py names tests that {path} lacks: {gone}")
+            for item in inside:
+                if names and not any(name in item.name for name in names):
+                    items.remove(item)
     for item in items:
         for pattern, reason in CANNOT_RUN.items():
-            if item.nodeid == pattern or fnmatchcase(item.nodeid, pattern):
+            if fnmatchcase(item.nodeid, pattern):
                 item.add_marker(pytest.mark.skip(reason=reason))

@@ -24,7 +24,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install -e ".[dev]"
-      - run: ruff check && ruff format --check
+      - run: ruff check && ruff format --check && lint-imports
       - run: for platform in linux darwin win32; do mypy --platform "$platform"; done
 
   test:
@@ -35,6 +35,8 @@ jobs:
         python: ["3.11", "3.13"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
+    env:
+      OUTLAST_TEST_NODE_MODULES: ${{ github.workspace }}/../node/node_modules
     steps:
       - uses: actions/checkout@v5
         with:
@@ -42,16 +44,23 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - name: Install the sandbox and the terminal tools
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+      - name: Install the sandbox, the terminal tools and the shells
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -q
-          sudo apt-get install -y -q bubblewrap tmux vim zsh
+          sudo apt-get install -y -q bubblewrap fish iproute2 tmux vim zsh
           # Ubuntu 24.04 otherwise denies bubblewrap its user namespace.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Install the terminal tools
+      - name: Install the terminal tools and the shells
         if: runner.os == 'macOS'
-        run: brew install tmux
+        run: brew install fish tmux
+      # The tests start these through node_modules/.bin, which holds no programs on Windows.
+      - name: Install the clients and servers that the tests talk to
+        if: runner.os != 'Windows'
+        run: mkdir ../node && cp .ci/package.json ../node && npm install --prefix ../node
       - run: python -m pip install -e ".[dev]" uv
       - run: outlast doctor
       - run: python -m pytest -n auto -rsfE

@@ -4,10 +4,19 @@ import os
 import sys
 
 import pytest
+from support.machine import COMMAND, wait_for
 
+from outlast.client.terminals import Terminals
 from outlast.testing import call
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="these are Windows' own cases")
+
+
+@pytest.fixture
+def reconfigured(shared_machine):
+    """The shared machine, for a test that changes its configuration."""
+    yield shared_machine
+    shared_machine.configure('[sandbox]\nmode = "off"\n')
 
 
 def run_task(machine, script, *options, **how):
@@ -29,7 +38,8 @@ def test_text_survives_code_page_936_and_a_redirected_answer_survives_1252(share
     assert raw.startswith("a ") and raw.endswith(" z")
 
 
-def test_the_model_is_told_its_shell_and_quotes_and_codes_survive(machine):
+def test_the_model_is_told_its_shell_and_quotes_and_codes_survive(reconfigured):
+    machine = reconfigured
     path = os.environ.get("OUTLAST_TEST_SHELLS", "") + ";" + machine.env["PATH"]
     commands = ["echo a && echo b", """python -c 'print("a b")'""", "python -c 'exit(3)'"]
     script = [call("shell", command=command) for command in commands]
@@ -73,12 +83,13 @@ def test_every_spelling_is_one_file_for_policy_versions_and_history(shared_machi
 def test_a_nested_working_folder_is_accepted_with_either_separator(shared_machine, separator):
     shared_machine.write("sub/deep/here.txt", "found")
     script = [call("read", path="here.txt"), call("shell", command="type here.txt")]
-    shared_machine.outlast("exec", "--", "python", "-c", "pass")  # the outer workspace is open
+    shared_machine.outlast("exec", "--", "cmd", "/c", "exit")  # the outer workspace is open
     results = run_task(shared_machine, script, "-C", f"sub{separator}deep").results
     assert ["found" in result for result in results] == [True, True]
 
 
-def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(machine):
+def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(reconfigured):
+    machine = reconfigured
     machine.configure("")
     machine.write("effect.py", "open('ran', 'w')")
     machine.model([call("shell", command="python effect.py"), "Done."])
@@ -90,9 +101,32 @@ def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(machine)
     assert (machine.project / "ran").exists()
 
 
-def test_asking_for_a_sandbox_is_refused_with_the_ways_on(machine):
+def test_asking_for_a_sandbox_is_refused_with_the_ways_on(reconfigured):
+    machine = reconfigured
     machine.configure('[sandbox]\nbackend = "bubblewrap"\n')
     model = machine.model(["Never."])
     refusal = machine.outlast("run", "go", code=1).stderr
     assert "--sandbox off" in refusal and "approvals" in refusal
     assert not model.requests
+
+
+def test_a_person_attaches_from_a_console_types_and_detaches(shared_machine):
+    terminals = Terminals(shared_machine.home)
+
+    def new(*argv):
+        return shared_machine.outlast("term", "new", "--detach", "--", *argv).stdout.strip()
+
+    def shows(terminal, text):
+        wait_for(lambda: text in terminals.read(terminal, quiet_s=0.05, timeout_s=1)["text"])
+
+    shared_machine.write("echo.py", "while True: print('got', input('ready>').upper())")
+    inner = new("python", "echo.py")
+    shows(inner, "ready>")
+    window = new(*COMMAND, "term", "attach", inner)  # a second terminal is the person's console
+    shows(window, "ready>")
+    terminals.send(window, "héllo\n")
+    shows(window, "got HÉLLO")
+    terminals.send(window, "\x1c")
+    assert wait_for(lambda: terminals.read(window)["exit"])["code"] == 0
+    assert terminals.read(inner)["running"]
+    terminals.kill(inner)

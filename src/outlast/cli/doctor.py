@@ -58,9 +58,8 @@ def _fields(finding: Finding) -> dict[str, object]:
 
 def _show(findings: list[Finding]) -> None:
     import shutil
-    import textwrap
 
-    from outlast.doctor.support import support_here
+    from outlast.doctor.support import CAVEATS, support_here
 
     paint = Painter(sys.stdout)
     indent = " " * (_NAME_WIDTH + _STATUS_WIDTH)
@@ -70,18 +69,22 @@ def _show(findings: list[Finding]) -> None:
         support = support_here(finding.name)
         text = finding.detail or (support.mechanism if support else "defaults")
         paragraphs = inert(text + (f"\nFix: {finding.fix}" if finding.fix else "")).splitlines()
-        lines = [
-            line
-            for paragraph in paragraphs
-            for line in textwrap.wrap(
-                paragraph, width, break_long_words=False, break_on_hyphens=False
-            )
-        ]
+        lines = [line for paragraph in paragraphs for line in _wrap(paragraph, width)]
         colour = "red" if finding.blocks else _COLOURS[finding.status]
         status = paint(colour, finding.status.ljust(_STATUS_WIDTH))
         print(finding.name.ljust(_NAME_WIDTH) + status + f"\n{indent}".join(lines))
+    if caveat := CAVEATS.get(sys.platform):
+        print(f"\n{caveat}")
     if blocking := ", ".join(finding.name for finding in findings if finding.blocks):
         print(f"\nMend this before you start a session: {blocking}.")
+
+
+def _wrap(paragraph: str, width: int) -> list[str]:
+    import textwrap
+
+    if paragraph.startswith(" "):  # a command, which must stay whole to be copied
+        return [paragraph]
+    return textwrap.wrap(paragraph, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _verify(home: Home, as_json: bool) -> int:

@@ -5,6 +5,10 @@ from typing import Literal, NamedTuple
 
 Evidence = Literal["tested natively", "tested under Wine", "written but not run", "refused"]
 PLATFORMS = ("linux", "darwin", "win32")
+CAVEATS = {
+    "darwin": "The lines above were tried just now. Outlast's own tests have not run on a Mac.",
+    "win32": "The lines above were tried just now. Outlast's own tests have run only under Wine.",
+}
 
 
 class Support(NamedTuple):

@@ -24,6 +24,8 @@ _KEY_EVENT = 1
 _WINDOW_BUFFER_SIZE_EVENT = 4
 _VK_MENU = 0x12
 _RECORDS_PER_READ = 512
+# A pseudoconsole asks its terminal to send keys as Win32 records, which would hide the detach key.
+_WIN32_INPUT_MODE = b"\x1b[?9001h"
 
 
 class WindowsConsole:
@@ -66,7 +68,8 @@ class WindowsConsole:
         api.SetEvent(self._interrupted.value)
 
     def write(self, data: bytes) -> None:
-        units, written = self._decode_output(data).encode("utf-16-le"), DWORD()
+        text = self._decode_output(data.replace(_WIN32_INPUT_MODE, b""))
+        units, written = text.encode("utf-16-le"), DWORD()
         while units:
             api.WriteConsoleW(self._screen, units, len(units) // 2, byref(written), None)
             units = units[written.value * 2 :]

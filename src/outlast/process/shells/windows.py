@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 _POWERSHELL_NAMES = {
     "pwsh": "PowerShell 7",
-    "powershell": "Windows PowerShell 5.1 (it has no && or ||, and a double quote inside a "
-    "program's argument must be written \\\")",
+    "powershell": "Windows PowerShell 5.1 (it has no && or ||; a double quote inside a program's "
+    'argument must be written \\"; where scripts are disabled, call npm.cmd, not npm)',
 }
 _POWERSHELL_BEFORE = (
     "$ProgressPreference = 'SilentlyContinue'; $OutputEncoding = [Text.UTF8Encoding]::new($false); "

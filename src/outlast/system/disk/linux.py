@@ -26,7 +26,16 @@ def sync_folder(path: AnyPath) -> None:
 
 
 def canonical(path: AnyPath) -> str:
-    return os.path.realpath(path)
+    """The kernel resolves a whole path in one call, where `realpath` makes one for each name."""
+    try:
+        descriptor = os.open(path, os.O_PATH)
+        try:
+            name = os.readlink(f"/proc/self/fd/{descriptor}")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return os.path.realpath(path)
+    return name if name[0] == "/" and not name.endswith(" (deleted)") else os.path.realpath(path)
 
 
 def is_network_share(path: AnyPath) -> bool:
