@@ -105,6 +105,7 @@ def test_skills_are_listed_without_their_bodies_and_the_nearest_wins(folders):
         ('description: "Say \\"caf\\u00e9\\""', 'Say "café"'),
         ("Description:\n  'It''s here'", "It's here"),
         ("metadata:\n  description: inner\ndescription: outer", "outer"),
+        ('description: One\nargument-hint: "a" b', "One"),
         ("license: MIT", "The body."),
     ],
 )

@@ -107,7 +107,6 @@ def _read_skill(reader: Reader, path: str) -> Skill | None:
         for_user = _field(head, "user-invocable").lower() not in ("false", "no")
         name = _field(head, "name") or usual_name
         description = _field(head, "description") or _first_paragraph(body)
-        hint = _field(head, "argument-hint")[:NAME_LIMIT]
     except ValueError as error:
         reader.problems.append(f"{path} was left out: {error}.")
         return None
@@ -116,6 +115,10 @@ def _read_skill(reader: Reader, path: str) -> Skill | None:
             f"{path} was left out: it needs a `description:` line between two `---` lines."
         )
         return None
+    try:
+        hint = _field(head, "argument-hint")[:NAME_LIMIT]
+    except ValueError:  # it is only shown, so it is no reason to lose the skill
+        hint = ""
     return Skill(
         name[:NAME_LIMIT], description[:DESCRIPTION_LIMIT], path, hint, for_model, for_user
     )
