@@ -7,7 +7,7 @@ import pytest
 
 CLIENT = ["outlast.cli.main", "outlast.cli.run", "outlast.client.connection"]
 HOST = ["outlast.host.lifecycle", "outlast.tools.registry"]
-SYSTEM = [f"outlast.system.{name}" for name in ("locks", "transport", "disk", "daemon")]
+SYSTEM = [f"outlast.system.{name}" for name in ("locks", "transport", "disk", "daemon", "stdio")]
 
 
 def modules_after(statement):

@@ -39,7 +39,7 @@ def run_doctor(args: argparse.Namespace) -> int:
         return _back_up(home, options.folder(args.backup), args.json)
     from outlast.doctor.report import examine
 
-    findings = examine(home)
+    findings = examine(home, options.folder("."))
     is_ready = not any(finding.blocks for finding in findings)
     if args.json:
         facts = {"ok": is_ready, "version": __version__, "platform": sys.platform}

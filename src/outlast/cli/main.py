@@ -12,6 +12,7 @@ import sys
 
 from outlast import __version__
 from outlast.errors import OutlastError, UsageError
+from outlast.system import stdio
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ Examples:
 
 
 def main() -> NoReturn:
+    stdio.prepare()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:

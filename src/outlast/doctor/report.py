@@ -19,10 +19,10 @@ _OTHER_TEMPORARY_FOLDER = (
 )
 
 
-def examine(home: Home) -> list[Finding]:
+def examine(home: Home, folder: str) -> list[Finding]:
     """The user's own set-up, then each capability in the order of the matrix."""
     try:
-        config = load_config(home, os.getcwd())
+        config = load_config(home, folder)
         configured = working("configuration", home.config if os.path.exists(home.config) else "")
     except (OSError, OutlastError) as error:
         config = Config()

@@ -1,8 +1,10 @@
 """This user's home, host, model and programs. All are only looked at."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 
 from outlast.client.credentials import with_stored_key
@@ -60,7 +62,8 @@ def examine_search() -> Iterator[Finding]:
 
 
 def examine_git() -> Iterator[Finding]:
-    git = shutil.which("git")
+    with contextlib.chdir(sys.base_prefix):  # Windows would first try a repository's own git.bat
+        git = shutil.which("git")
     expect(git, "git is not on PATH. `--worktree`, `commit` and `merge` need it.")
     yield working("git", _version_of(str(git)))
 

@@ -1,0 +1,20 @@
+"""A command's standard streams, made to behave alike everywhere."""
+
+import sys
+
+from outlast.system import unsupported
+
+if sys.platform == "win32":
+    from outlast.system.stdio import windows as _adapter
+elif sys.platform == "linux" or sys.platform == "darwin":
+    from outlast.system.stdio import posix as _adapter
+else:
+    raise unsupported("standard streams")
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from outlast.system.stdio.contract import Stdio
+
+    _conforms: Stdio = _adapter
+
+prepare = _adapter.prepare
