@@ -1,4 +1,6 @@
+import os
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 
 from outlast.home import Home
 from outlast.process import claims, spool
+from outlast.process.identity import own_identity
 from outlast.process.redaction import MASK, Redactor
 
 
@@ -75,6 +78,22 @@ def test_reading_gives_the_head_then_skips_to_the_tail(home):
     while (read := spool.read(home, "c", offset, 100_000))[0]:
         kept, offset = kept + read[0], read[1]
     assert (offset, kept) == (len(data), data[:1000] + data[-spool.TAIL_BYTES :])
+
+
+def test_only_outputs_that_nobody_has_collected_are_synced(home, monkeypatch):
+    ledger, synced = claims.Ledger(home, own_identity()), []
+    for name in ("collected", "waiting"):
+        ledger.claim(name)
+        Path(claims.path(home, name, "out")).write_bytes(name.encode())
+        ledger.record_exit(name, {"code": 0})
+    claims.drop(home, "collected", keep_output=True)
+    monkeypatch.setattr(claims.disk, "sync_file", lambda file: synced.append(os.read(file, 7)))
+    ledger.sync(exited_by=0)
+    assert (synced, ledger.is_synced) == ([], False)
+    ledger.sync()
+    assert (synced[0], len(synced), ledger.is_synced) == (b"waiting", 2, True)
+    for name in ("collected", "waiting"):
+        claims.drop(home, name, keep_output=False)
 
 
 def test_pruning_bounds_dropped_outputs_and_spares_claimed_ones(home, monkeypatch):

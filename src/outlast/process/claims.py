@@ -9,10 +9,13 @@ link is made whole or not at all, fails if the name is taken, and needs only its
 
 import contextlib
 import errno
+import functools
 import io
 import json
+import math
 import os
 import re
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,8 +34,7 @@ _ESCAPED = re.compile(r"(?:%[0-9a-f]{2})+")
 
 
 def path(home: Home, command_id: str, suffix: str) -> str:
-    name = _UNSAFE.sub(lambda match: "%" + match[0].encode().hex("%"), command_id)
-    return f"{home.spools}{os.sep}{name}.{suffix}"
+    return f"{home.spools}{os.sep}{_escape(command_id)}.{suffix}"
 
 
 def claimed_ids(home: Home) -> list[str]:
@@ -49,7 +51,7 @@ class Ledger:
         self._path = _ledger_path(home, wrapper)
         self._exists = False
         self._recorded: set[str] = set()
-        self._unsynced: list[str] = []
+        self._unsynced: list[tuple[float, str]] = []
 
     def create(self) -> None:
         if not self._exists:
@@ -76,14 +78,19 @@ class Ledger:
     def record_exit(self, command_id: str, fields: dict[str, Any]) -> None:
         """It survives any kill from here on, and a power cut once `sync` has been called."""
         self._recorded.add(command_id)
-        self._unsynced.append(command_id)
+        self._unsynced.append((time.monotonic(), command_id))
         fault_point("wrapper.exit.before")
         self._write("a", _entry(command_id) + json.dumps(fields), sync=False)
         fault_point("wrapper.exit.after")
 
-    def sync(self) -> None:
+    @property
+    def is_synced(self) -> bool:
+        return not self._unsynced
+
+    def sync(self, exited_by: float = math.inf) -> None:
         """Passes over the commands whose results the host has stored and dropped."""
-        home, finished, self._unsynced = self._home, self._unsynced, []
+        home, finished = self._home, [each for at, each in self._unsynced if at <= exited_by]
+        del self._unsynced[: len(finished)]
         uncollected = [each for each in finished if os.path.exists(path(home, each, "claim"))]
         if not uncollected:
             return
@@ -154,6 +161,11 @@ def prune(home: Home) -> None:
         kept_bytes += size
         if kept_bytes > KEPT_OUTPUT_BYTES or count >= KEPT_OUTPUT_FILES:
             _remove([file])
+
+
+@functools.lru_cache(maxsize=64)
+def _escape(command_id: str) -> str:
+    return _UNSAFE.sub(lambda match: "%" + match[0].encode().hex("%"), command_id)
 
 
 def _unescape(match: re.Match[str]) -> str:

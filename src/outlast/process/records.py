@@ -1,5 +1,6 @@
 """What the host asks of the keeper, and what it hears back."""
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,14 +30,15 @@ class Launch:
     head_bytes: int = DEFAULT_HEAD_BYTES
 
     def encode(self) -> bytes:
-        fields = {**vars(self), "env": dict(self.env), "stdin": self.stdin is not None}
-        return json.dumps(fields).encode("ascii") + b"\n" + (self.stdin or b"")
+        fields = json.dumps({**vars(self), "env": None, "stdin": self.stdin is not None})
+        env = _encode_env(tuple(self.env), tuple(self.env.values()))
+        return b"\n".join((fields.encode("ascii"), env, self.stdin or b""))
 
     @classmethod
     def decode(cls, data: bytes) -> "Launch":
-        line, _, stdin = data.partition(b"\n")
-        fields = json.loads(line)
-        fields["stdin"] = stdin if fields["stdin"] else None
+        line, env, stdin = data.split(b"\n", 2)
+        fields = json.loads(line.decode("ascii"))
+        fields["env"], fields["stdin"] = _decode_env(env), stdin if fields["stdin"] else None
         return cls(**_known(cls, fields))
 
 
@@ -68,6 +70,16 @@ class Member:
     command: str
 
 
-def _known(record: type[Launch] | type[Exit], fields: Mapping[str, Any]) -> dict[str, Any]:
+# The environment is most of a launch, and seldom changes from one to the next.
+@functools.lru_cache(maxsize=8)
+def _encode_env(names: tuple[str, ...], values: tuple[str, ...]) -> bytes:
+    return json.dumps(dict(zip(names, values, strict=True))).encode("ascii")
+
+
+_decode_env = functools.lru_cache(maxsize=2)(json.loads)
+
+
+def _known(record: type[Launch] | type[Exit], fields: Mapping[str, Any]) -> Mapping[str, Any]:
     """Leaves out what another version added, since host and keeper are upgraded apart."""
-    return {name: value for name, value in fields.items() if name in record.__dataclass_fields__}
+    known = record.__dataclass_fields__.keys()
+    return fields if fields.keys() <= known else {name: fields[name] for name in known & fields}

@@ -17,9 +17,11 @@ class Redactor:
     def feed(self, data: bytes, last: bool = False) -> bytes:
         """Returns what is safe to store. An ending that may begin a secret waits for the rest."""
         data = self._held + data
+        if not (data and self._secrets):
+            return data
         safe = len(data) if last else self._unfinished_from(data, 0)
         pieces, done = [], 0
-        if any(secret in data for secret in self._secrets):
+        if max(map(data.find, self._secrets)) >= 0:
             for match in re.finditer(b"|".join(map(re.escape, self._secrets)), data):
                 if match.start() >= safe:
                     break

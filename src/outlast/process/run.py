@@ -29,10 +29,8 @@ class Run:
         self.is_held = relay is not None
         self._tree = tree
         self._relay = relay
-        self._spools = {
-            name: SpoolWriter(claims.path(home, launch.id, name), launch.head_bytes, launch.redact)
-            for name in (("out", "err") if launch.split_stderr else ("out",))
-        }
+        self._home = home
+        self._spools: dict[str, SpoolWriter] = {}
         self._started_at = time.monotonic()
         self._facts: dict[str, Any] = {}
         self._exited = self._empty = False
@@ -63,7 +61,14 @@ class Run:
         except (OSError, ValueError) as error:  # ValueError: a NUL in an argument
             self._facts["start_error"] = _describe(error)
             self._exited = self._empty = True
-        return not self._exited
+            return False
+        launch = self.launch
+        for name in ("out", "err") if launch.split_stderr else ("out",):
+            path = claims.path(self._home, launch.id, name)
+            self._spools[name] = SpoolWriter(path, launch.head_bytes, launch.redact)
+        if not self.is_held:
+            self._spools["out"].open()
+        return True
 
     def handle(self, kind: str, value: Any) -> None:
         if kind == "out" and self._relay is not None:

@@ -1,7 +1,7 @@
 """A command's output on disk: its head in one file and, beyond that, its tail in a ring.
 
 Offsets count every byte of the stream, kept or not. The ring's file starts with the stream's
-length so far. Files are made when the first byte arrives.
+length so far. A file that is missing holds nothing.
 """
 
 import contextlib
@@ -39,8 +39,15 @@ class SpoolWriter:
         self._head: io.FileIO | None = None
         self._ring: io.FileIO | None = None
 
+    def open(self) -> None:
+        """Optional. Making a file is slow, and a program that is starting leaves time for it."""
+        with contextlib.suppress(OSError):
+            self._head = io.FileIO(self._path, "w")
+
     def write(self, data: bytes, last: bool = False) -> None:
         data = self._redactor.feed(data, last)
+        if not (data or self._unstored_bytes):
+            return
         # A full disk must not stop the command. The gap is marked once there is room.
         with contextlib.suppress(OSError):
             if self._unstored_bytes:

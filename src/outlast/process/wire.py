@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MAX_FRAME_BYTES = 512 * 1024 * 1024
 
 _SIZES = struct.Struct("<II")
+_decode = json.JSONDecoder().raw_decode  # `json.loads` also runs two patterns, for white space
 
 
 def frame(header: Header, body: bytes = b"") -> bytes:
@@ -49,7 +50,7 @@ class FrameReader:
                 raise ValueError(f"a frame of {end} bytes is over the limit of {MAX_FRAME_BYTES}")
             if len(buffer) < end:
                 break
-            header = json.loads(buffer[_SIZES.size : body_start].decode()) if header_bytes else {}
+            header = _decode(buffer[_SIZES.size : body_start].decode())[0] if header_bytes else {}
             if not isinstance(header, dict):
                 raise ValueError("a frame's header is not an object")
             frames.append((header, bytes(buffer[body_start:end])))

@@ -73,8 +73,8 @@ class Wrapper:
         if self._run is not None:
             self._report(self._run, now)
         if self._sync_at is not None and now >= self._sync_at:
-            self._ledger.sync()
-            self._sync_at = None
+            self._ledger.sync(exited_by=now - _SYNC_AFTER_S)
+            self._sync_at = None if self._ledger.is_synced else now + _SYNC_AFTER_S
         if self._reconnect_at is not None and now >= self._reconnect_at and self._run is not None:
             if not os.path.exists(claims.path(self._home, self._run.launch.id, "claim")):
                 self._end()  # the home was deleted, so nobody could ever list or end this tree
@@ -88,7 +88,7 @@ class Wrapper:
                 self._ledger.record_exit(run.launch.id, run.exit)
                 recorded = True
             self._send({"op": "exit", "exit": run.exit, "recorded": recorded, "done": run.done})
-            self._sync_at = self._sync_at or now + _SYNC_AFTER_S
+            self._sync_at = self._sync_at or time.monotonic() + _SYNC_AFTER_S
         elif run.done:
             self._send({"op": "done"})
         if run.done:

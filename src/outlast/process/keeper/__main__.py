@@ -16,13 +16,14 @@ def main() -> None:
     disk.sync_folder(home.path)
     # asyncio does without TLS if it cannot import it, and is 3 MB smaller.
     sys.modules["ssl"] = None  # type: ignore[assignment]
+    gc.disable()  # imports make little garbage
     import asyncio
 
     from outlast.process.keeper.server import keep
     from outlast.process.trees import new_keeper_loop
 
-    gc.collect()
     gc.freeze()
+    gc.enable()
     with asyncio.Runner(loop_factory=new_keeper_loop) as runner:
         runner.run(keep(home))
     lock.release()

@@ -4,9 +4,10 @@ import errno
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from outlast.process.records import Launch
+from outlast.sandbox import entry
 from outlast.sandbox.gateway import HOLD_FD
 
 assert sys.platform != "win32"
@@ -31,8 +32,6 @@ def start(launch: Launch, env: Mapping[str, str], stdio: tuple[int, int, int] | 
             return _fork(program, launch, env, stdio)
         if launch.entry is None:
             return _spawn(program, list(launch.argv), env, dict(enumerate(stdio)))
-        from outlast.sandbox import entry
-
         if entry.needs_fork(launch.entry):
             return _fork(program, launch, env, stdio)
         gateway, launcher = entry.join(launch.entry)
@@ -64,7 +63,6 @@ def _find(name: str, env: Mapping[str, str]) -> str:
 def _fork(
     program: str, launch: Launch, env: Mapping[str, str], stdio: tuple[int, int, int] | str
 ) -> int:
-    enter = _entry_hook(launch)
     failures, low = os.pipe()
     report = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _ERROR_PIPE_FROM)
     os.close(low)
@@ -74,7 +72,8 @@ def _fork(
             if pid == 0:
                 try:
                     _prepare_child(stdio)
-                    enter()
+                    if launch.entry is not None:
+                        entry.enter(launch.entry)
                     os.execve(program, list(launch.argv), env)
                 except (OSError, ValueError) as error:
                     os.write(report, str(error).encode("utf-8", "replace"))
@@ -86,15 +85,6 @@ def _fork(
             os.waitpid(pid, 0)
             raise OSError(failure.decode("utf-8", "replace"))
     return pid
-
-
-def _entry_hook(launch: Launch) -> Callable[[], None]:
-    entry = launch.entry
-    if entry is None:
-        return lambda: None
-    from outlast.sandbox.entry import enter
-
-    return lambda: enter(dict(entry))
 
 
 def _prepare_child(stdio: tuple[int, int, int] | str) -> None:
