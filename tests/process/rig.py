@@ -144,3 +144,9 @@ class Rig:
 
 def wait_gone(*processes):
     wait_for(lambda: not any(map(is_alive, processes)), 30)
+
+
+def results_of(machine, steps, *options, **run_options):
+    model = machine.model([*steps, "Done."])
+    machine.outlast("run", *options, "work", **run_options)
+    return model.wait_for_requests(len(steps) + 1).results

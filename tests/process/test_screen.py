@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outlast.errors import UsageError
-from outlast.process.screen import backlog
+from outlast.process.screen import backlog, queries
 from outlast.process.screen.emulator import Emulator
 from outlast.process.screen.keys import encode_key
 from outlast.process.screen.lazy import LazyScreen
@@ -54,6 +54,8 @@ def looks(emulator):
         ("\x1b(0lqk\x1b(Bq", "┌─┐q"),
         ("\x1b[38:2::1:2:3ma\x1b[4:3mb\x1b[>4;2m\x1b[?4m\x1b[2 q\x1bPzz\x1b\\\x1b[=1uc", "abc"),
         ("a\x1b7bc\x1b8d\x1b8e\x1b[s\x1b[C\x1b[uf", "aef"),
+        ("abcd\x1b[2D\x1b[K\r\nefgh\x1b[2D\x1b[1K\r\n\x1b[44mij\x1b[2K", "ab\n   h"),
+        ("naïve ─ e\u0301", "naïve ─ é"),
         ("kept\x1b[3J", "kept"),
         ("12345678901日", "12345678901\n日"),
         ("a\u200bb\ufe0fc", "abc"),
@@ -83,6 +85,36 @@ def test_shortening_does_not_change_the_screen(earlier, later):
     has_region = emulate(earlier).has_region
     shortened = backlog.shorten(later, 2 * 4 + 3, has_region)
     assert looks(emulate(earlier, shortened)) == looks(emulate(earlier, later))
+
+
+@given(outputs, outputs)
+@settings(max_examples=60)
+def test_a_replay_and_the_screen_in_use_need_no_emulation_of_the_backlog(seen, unseen):
+    screen, whole = LazyScreen(12, 4), emulate(seen, unseen)
+    screen.feed(seen, backlog.is_only_text(seen))
+    screen.now()
+    screen.feed(unseen, backlog.is_only_text(unseen))
+    assert screen.is_full_screen == whole.is_full_screen
+    assert looks(emulate(b"\x1b[7mjunk", screen.replay())) == looks(whole)
+
+
+def test_a_coloured_flood_keeps_its_scrollback_and_the_colours_in_view():
+    data = b"\x1b[1m" + b"".join(b"\x1b[3%dm%d\x1b[K\r\n" % (n % 8, n) for n in range(450))
+    data = data.replace(b"\r\n", b"\x1b[0;1m\r\n")
+    screen, whole = LazyScreen(12, 4), Emulator(12, 4, 500)
+    screen.feed(data, backlog.is_only_text(data))
+    whole.feed(data)
+    assert (screen.now().text(()), screen.now().repaint()) == (whole.text(()), whole.repaint())
+
+
+@pytest.mark.parametrize(
+    "query", ["[6n", "[?6n", "[c", "[>0c", "[=c", "[>q", "[?u", "[?2026$p", "[18t", "]11;?\a"]
+)
+def test_the_quick_look_for_queries_misses_none(query):
+    data = b"text\x1b" + query.encode()
+    assert queries.QUERIES.search(data)
+    assert queries.may_ask(data)
+    assert not queries.may_ask(b"\x1b[?25l\x1b[1;2Hnot a question\x1b[K")
 
 
 def test_a_flood_shortens_to_its_modes_and_last_lines():

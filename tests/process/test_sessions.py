@@ -1,40 +1,32 @@
-"""Commands, jobs and terminals as an agent meets them: through a real host, in the sandbox."""
+"""Commands and jobs as an agent meets them: through a real host, in the sandbox."""
 
 import json
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from process.rig import ESCAPING, linux_only, posix_only, wait_gone
+from process.rig import ESCAPING, linux_only, posix_only, results_of, wait_gone
 from support.machine import HAS_SANDBOX, is_alive, kill, wait_for
 
 from outlast.client.keeper import keeper_status
-from outlast.client.terminals import Terminals
+from outlast.process import claims
 from outlast.testing import call
 
 MODES = ["workspace-write", "off"] if HAS_SANDBOX else ["off"]
-REPL = "python -i -q"
 
 
-def results_of(machine, steps, *options, **run_options):
-    model = machine.model([*steps, "Done."])
-    machine.outlast("run", *options, "work", **run_options)
-    return model.wait_for_requests(len(steps) + 1).results
-
-
-def terminal(action, **arguments):
-    return call("terminal", action=action, **arguments)
-
-
-def find_process(machine, text):
+def find_process(machine, text, program=""):
     """A process of this machine's, found from outside any sandbox."""
 
     def found():
         for process in psutil.Process(keeper_status(machine.home)["pid"]).children(recursive=True):
             try:
-                if (process.cmdline() or [""])[-1].startswith(text):
+                words = process.cmdline() or [""]
+                if words[0].startswith(program) and words[-1].startswith(text):
                     return process
             except psutil.Error:
                 continue
@@ -126,6 +118,59 @@ def test_a_command_that_kills_the_host_is_denied_or_recovered_from(machine):
     assert machine.call("host.status")["pid"] != pid
 
 
+@linux_only
+def test_a_command_that_kills_another_sessions_is_denied_or_reported(shared_machine):
+    machine = shared_machine
+    model = machine.model([call("shell", command="exec sleep 77"), "Over."])
+    machine.outlast("run", "--detach", "--name", "sleeper", "work")
+    sleeper = find_process(machine, "77", program="sleep")
+    folder = machine.folder / "another"
+    folder.mkdir()
+    steps = [call("shell", command=f"kill -9 {sleeper.pid} && echo killed")]
+    assert "killed" not in results_of(machine, steps, cwd=folder)[0]
+    assert is_alive(sleeper)
+    assert results_of(machine, steps, "--sandbox", "off", cwd=folder) == ["killed"]
+    assert re.search("Exit code 137|Killed by signal 9", model.wait_for_requests(2).results[0])
+    assert machine.wait_state("sleeper", "idle")["answer"] == "Over."
+
+
+@posix_only
+def test_recovery_spares_a_sleep_that_has_the_recorded_pid(machine):
+    model = machine.model([call("shell", command=machine.gated_command()), "Done."])
+    machine.outlast("run", "--detach", "--name", "s", "--sandbox", "off", "work")
+    wait_for(lambda: machine.read("effect.count"))
+    status, (command,) = machine.call("host.status"), claims.claimed_ids(machine.home)
+    recorded = claims.read_claim(machine.home, command)
+    tree = psutil.Process(recorded.pid).children(recursive=True)
+    kill(status["pid"], status["keeper_pid"], recorded.pid, *(each.pid for each in tree))
+    # Like a wrapper, it leads a session and a group.
+    with subprocess.Popen(["sleep", "100"], start_new_session=True) as sleep:
+        try:
+            claim = json.dumps(recorded._replace(pid=sleep.pid))
+            Path(claims.path(machine.home, command, "claim")).write_text(claim, encoding="utf-8")
+            machine.outlast("wait", "s", code=3)
+            machine.outlast("resolve", "s", "--skip")
+            assert machine.outlast("wait", "s").stdout == "Done.\n"
+            machine.outlast("host", "stop")
+            assert sleep.poll() is None
+        finally:
+            sleep.kill()
+    assert (machine.read("effect.count"), len(model.requests)) == ("x", 2)
+
+
+@posix_only
+def test_waiting_no_time_for_a_job_returns_and_a_bad_time_is_refused(shared_machine):
+    steps = [
+        call("shell", command="sleep 600", background=True),
+        *(call("job", action="wait", id="j1", timeout=seconds) for seconds in (0, -1)),
+        call("job", action="kill", id="j1", timeout=0),
+    ]
+    _, at_once, refused, killed = results_of(shared_machine, steps)
+    assert "Still running" in at_once
+    assert "number of seconds" in refused
+    assert "ended" in killed
+
+
 def test_a_job_outlives_host_and_keeper_and_wakes_its_session_once(machine):
     steps = [call("shell", command=machine.gated_command(exit_code=4), background=True)]
     model = machine.model([*steps, "Waiting.", "It ended."])
@@ -159,103 +204,3 @@ def test_the_keeper_gives_up_on_a_host_that_cannot_start(machine):
     journal.with_suffix(".away").rename(journal)
     machine.outlast("host", "stop")
     wait_gone(program)
-
-
-@posix_only
-def test_an_agent_drives_a_repl(shared_machine):
-    steps = [
-        terminal("open", command=REPL, pattern=">>> $", rows=10),
-        terminal(
-            "type",
-            text="import time; time.sleep(0.5); print(*range(15), sep='\\n')\n",
-            pattern=">>>",
-        ),
-        terminal("type", id="t1", text="time.sleep(60)\n", pattern="never", timeout=0.3),
-        terminal("keys", keys=["Ctrl-C"], pattern="KeyboardInterrupt"),
-        terminal("keys", keys=["Hyper"]),
-        terminal("wait", pattern="("),
-        terminal("read", id="t9"),
-        terminal("type", text="import getpass; getpass.getpass()\n", pattern="Password"),
-        terminal("type", text="\n", pattern=">>>"),
-        terminal("resize", columns=50, rows=12, timeout=0),
-        terminal("type", text="import os; os.get_terminal_size()\n", pattern=">>>"),
-        terminal("list"),
-        terminal("type", text="exit(3)\n", pattern="never"),
-        terminal("close", id="t1"),
-        terminal("open", pattern="."),
-        terminal("close"),
-    ]
-    results = results_of(shared_machine, steps, "--name", "repl")
-    expected = [
-        "Terminal t1 is open",
-        "\n".join(map(str, range(15))),
-        "has not appeared",
-        "KeyboardInterrupt",
-        "no key called",
-        "not a valid regex",
-        "open one: t1",
-        "outlast term attach",
-        "is open",
-        "is open",
-        "columns=50, lines=12",
-        f"t1: {REPL}",
-        "Exit code 3",
-        "Exit code 3",
-        "Terminal t2 is open",
-        "It was closed",
-    ]
-    for text, result in zip(expected, results, strict=True):
-        assert text in result
-    assert len(shared_machine.events("repl", "queued")) == 1  # the task, and no notice
-
-
-@posix_only
-def test_a_terminal_holds_no_key_and_its_end_wakes_the_session(shared_machine):
-    machine = shared_machine
-    command = "env; cat key.txt; touch ../outside; read line; exit 5"
-    model = machine.model([terminal("open", command=command, pattern="outside"), "Open.", "Over."])
-    machine.write("key.txt", model.key + "\n")
-    machine.outlast("run", "work")
-    (opened,) = [each for each in machine.json("term", "ls") if each["command"] == command]
-    machine.outlast("term", "send", opened["id"], "bye")
-    request = model.wait_for_requests(3)
-    assert "Exit code 5" in request.last.text
-    assert "*" * len(model.key) in request.results[0]
-    assert model.key.encode() not in request.body
-    assert not (machine.folder / "outside").exists()
-
-
-@posix_only
-@pytest.mark.parametrize("point", ["terminal.open.after", "terminal.type.after"])
-def test_a_host_killed_midway_neither_opens_nor_types_twice(machine, point):
-    faults = machine.folder / "faults"
-    faults.mkdir()
-    (faults / "armed").write_text(f"{point} 1", encoding="utf-8")
-    machine.env["OUTLAST_FAULTS"] = str(faults)
-    steps = [
-        terminal("open", command="echo opened >> log; echo ready; tee -a log", pattern="ready"),
-        terminal("type", text="typed\n", pattern="typed"),
-        terminal("keys", keys=["Ctrl-D"], pattern="never"),
-    ]
-    assert "Exit code 0" in results_of(machine, steps)[-1]
-    assert (faults / "fired").exists()
-    assert machine.read("log") == "opened\ntyped\n"
-
-
-def test_the_term_command_from_new_to_kill(shared_machine):
-    machine, terminals = shared_machine, Terminals(shared_machine.home)
-    opened = machine.outlast("term", "new", "--detach", "--", *REPL.split()).stdout.split()[0]
-    assert opened in machine.outlast("term", "ls").stdout
-    machine.outlast("term", "send", opened[:6], "print(6 * 7)")
-    machine.outlast("term", "send", opened, input="print('pi' + 'ped')\n")
-    wait_for(lambda: "piped" in terminals.read(opened)["text"])
-    assert "\n42\n" in machine.outlast("term", "read", opened).stdout
-    machine.outlast("term", "resize", opened, 70, 20)
-    assert terminals.read(opened)["columns"] == 70
-    assert "needs a terminal" in machine.outlast("term", "attach", opened, code=2).stderr
-    for _ in range(2):
-        machine.outlast("term", "kill", opened)
-    assert opened not in json.dumps(machine.json("term", "ls"))
-    assert "no terminal" in machine.outlast("term", "read", "nothing", code=2).stderr
-    failure = machine.outlast("term", "new", "-d", "--sandbox", "off", "--", "no-such", code=2)
-    assert "no-such" in failure.stderr

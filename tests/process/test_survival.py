@@ -12,7 +12,7 @@ from process.rig import ESCAPING, Rig, linux_only, posix_only, python, wait_gone
 from support.machine import is_alive, kill, wait_for
 
 from outlast.client.keeper import KeeperConnection, keeper_status, stop_keeper
-from outlast.errors import StorageError, UsageError
+from outlast.errors import HostUnavailable, StorageError, UsageError
 from outlast.process import claims
 from outlast.process.build import current_build
 from outlast.process.crash_loop import CrashLoop
@@ -232,6 +232,22 @@ def test_an_old_keeper_serves_a_new_host_until_it_is_idle(own_rig, monkeypatch):
     rig.inherited.clear()
     rig.new_host()
     assert rig.inherited == {"session": {"KEY": "value"}}
+
+
+def test_a_keeper_that_cannot_start_is_given_up_and_tried_again_later(own_rig, monkeypatch):
+    rig = own_rig
+    rig.close(stop_keeper=True)
+    (rig.folder / "sitecustomize.py").write_text(
+        f"import os; open({str(rig.folder / 'tries')!r}, 'ab', 0).write(b'x'); os._exit(1)",
+        encoding="utf-8",
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(rig.folder))
+        patch.setattr("outlast.process.crash_loop._LONGEST_DELAY_S", 0.01)
+        with pytest.raises(HostUnavailable, match=r"keeps dying.*keeper\.log"):
+            rig.new_host()
+    assert (rig.folder / "tries").read_bytes() == b"x" * 8
+    assert rig.run(rig.launch(python("pass"))).code == 0
 
 
 def test_only_a_crash_loop_backs_off():

@@ -96,6 +96,10 @@ def test_fifty_terminals_all_show_their_end_and_leave_nothing_open(own_rig):
     for launch in launches:
         rig.wait_tree(launch.id)
         assert rig.terminals.read(launch.id)["text"] == "END"
+    flooding = rig.terminal(python(FLOOD))
+    with rig.terminals.attach(flooding) as viewer:
+        view(viewer, "a line of a flood")
+        assert rig.terminals.kill(flooding)["exit"]["ended"]
     wait_for(lambda: count() <= baseline + 2)
 
 
@@ -114,6 +118,7 @@ def test_the_keeper_answers_a_programs_questions_in_place_of_viewers(rig):
     code = """
 import os, time, tty
 input(); tty.setraw(0)
+os.write(1, b'\\x1b]52;c;' + b'QUFB' * 20_000); time.sleep(0.05); os.write(1, b'\\x07')
 os.write(1, b'\\x1b[3;5H\\x1b]52;c;?\\x07\\x1b['); time.sleep(0.05); os.write(1, b'6n')
 os.write(1, b'answer ' + os.read(0, 99)[1:]); os.read(0, 1)
 """
@@ -148,6 +153,16 @@ def test_a_terminal_ends_with_its_keeper_and_is_not_opened_again(own_rig):
     rig.open_terminal(launch, 80, 24, "")
     with pytest.raises(NotFound):
         rig.terminals.read(launch.id)
+
+
+@posix_only
+def test_a_read_that_counts_past_quiet_still_waits_after_input(rig):
+    terminal = rig.terminal(["sh", "-c", "stty -echo; echo ready; read a; echo answer; read a"])
+    rig.screen(terminal, "ready")
+    rig.terminals.read(terminal, quiet_s=0.5, timeout_s=30)
+    assert rig.terminals.read(terminal, quiet_s=0.5, counts_past=True)["settled"]
+    rig.terminals.send(terminal, "\n")
+    assert not rig.terminals.read(terminal, quiet_s=60, counts_past=True)["settled"]
 
 
 @posix_only

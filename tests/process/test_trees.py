@@ -117,7 +117,7 @@ def test_a_flood_is_capped_on_disk_and_in_memory(rig):
     flood = "import os\nos.write(1, b'first')\nwhile True: os.write(1, b'x' * 65536)"
     launch = rig.launch(python(flood))
     rig.start(launch)
-    wait_for(lambda: spool.size(rig.home, launch.id) > 200_000_000)
+    wait_for(lambda: spool.size(rig.home, launch.id) > 1_000_000_000)
     assert rig.run(rig.launch(python("pass"))).code == 0
     assert rig.wrapper_of(launch).memory_info().rss < 60_000_000
     rig.end(launch.id)

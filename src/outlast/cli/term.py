@@ -148,7 +148,7 @@ def _line_from_input() -> str:
 
 def _read(args: argparse.Namespace) -> int:
     # A moment's quiet, so that `send` and then `read` shows the answer.
-    screen = Terminals().read(args.id, quiet_s=0.02, timeout_s=0.3)
+    screen = Terminals().read(args.id, quiet_s=0.05, timeout_s=0.3, counts_past=True)
     if args.json:
         options.print_json(screen)
         return 0

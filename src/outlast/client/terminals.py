@@ -67,13 +67,15 @@ class Terminals:
         after: int | None = None,
         quiet_s: float = 0,
         timeout_s: float = 0,
+        counts_past: bool = False,
     ) -> Header:
         """Its description, with the screen's `text`, its `cursor` and the `scrollback` lines.
 
-        It waits for more than `after` of its `output_bytes`, and then for quiet.
+        It waits for more than `after` of its `output_bytes`, and then for quiet. With
+        `counts_past`, a terminal that has been quiet since the last `send` is quiet already.
         """
         waits = {"after": after, "quiet_s": quiet_s, "timeout_s": timeout_s}
-        return self._ask("read_terminal", terminal_id, **waits)
+        return self._ask("read_terminal", terminal_id, **waits, counts_past=counts_past)
 
     def resize(self, terminal_id: str, columns: int, rows: int) -> Header:
         return self._ask("resize_terminal", terminal_id, columns=columns, rows=rows)

@@ -53,8 +53,13 @@ class Job(Tool[JobArguments, JobPlan]):
         if args.action != "list" and name not in jobs:
             known = ", ".join(list(jobs)[-20:]) or "none yet; start one with shell(background)"
             raise ToolError(f"There is no job {args.id!r}. Your jobs: {known}.")
+        timeout_s = (
+            DEFAULT_WAIT_S if args.timeout is None or args.action != "wait" else args.timeout
+        )
+        if not 0 <= timeout_s < float("inf"):
+            raise ToolError("timeout is a number of seconds, from 0. Leave it out for the default.")
         awaits = name if args.action in ("wait", "kill") else None
-        return JobPlan(args.action, name, awaits, time.time() + (args.timeout or DEFAULT_WAIT_S))
+        return JobPlan(args.action, name, awaits, time.time() + timeout_s)
 
     async def perform(self, call: Call, plan: JobPlan) -> Outcome:
         session = call.session

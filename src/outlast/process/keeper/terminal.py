@@ -36,6 +36,7 @@ class Terminal:
         self._unfinished = b""
         self._output_bytes = 0
         self._output_at = 0.0
+        self._disturbed_at = time.monotonic()  # when it was last given a reason to print
         self._changed = asyncio.Event()
         self.pty = nursery.open_pty(request["columns"], request["rows"], self._on_output)
         command.on_data = self._on_output
@@ -81,21 +82,28 @@ class Terminal:
                 f"Nothing was typed: a terminal holds at most {MAX_PENDING_INPUT_BYTES >> 20} MB "
                 "of input that its program has not read. Put long input in a file."
             )
+        self._disturbed_at = time.monotonic()
         emulator.set_mark(after_this_line="\r" in typed)
         if once is not None:
             self._typed.append(once)
 
     def resize(self, columns: int, rows: int) -> None:
         if self.ending is None and (columns, rows) != (self.screen.columns, self.screen.rows):
+            self._disturbed_at = time.monotonic()
             self.screen.resize(columns, rows)
             if self.pty is None:
                 self.command.send({"op": "resize", "columns": columns, "rows": rows})
             else:
                 self.pty.resize(columns, rows)
 
-    async def wait(self, after: int | None, quiet_s: float, timeout_s: float) -> bool:
-        """For output beyond `after` bytes, then for quiet. The end of the program is both."""
-        began_at = time.monotonic()
+    async def wait(
+        self, after: int | None, quiet_s: float, timeout_s: float, counts_past: bool = False
+    ) -> bool:
+        """For output beyond `after` bytes, then for quiet. The end of the program is both.
+
+        With `counts_past`, the quiet may have begun before this call, but not before `type`.
+        """
+        began_at = self._disturbed_at if counts_past else time.monotonic()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while self.ending is None and after is not None and self._output_bytes <= after:
@@ -121,7 +129,7 @@ class Terminal:
 
     async def rejoin(self, viewer: Viewer) -> None:
         """One that cannot keep up is repainted only a few times a second."""
-        await self.wait(None, quiet_s=0.005, timeout_s=0.25)
+        await self.wait(None, quiet_s=0.005, timeout_s=0.25, counts_past=True)
         self._admit(viewer, self.screen.replay())
 
     async def show_to(self, viewer: Viewer) -> None:
@@ -156,7 +164,7 @@ class Terminal:
         data, self._unfinished = queries.split_unfinished(self._unfinished + output)
         is_only_text = backlog.is_only_text(data)
         if not is_only_text and queries.may_ask(data):
-            *pieces, data = queries.QUERIES.split(data)
+            *pieces, data = queries.QUERIES.split(queries.without_clipboard(data))
             for before, query in zip(pieces[::2], pieces[1::2], strict=True):
                 self._show(before, is_only_text)
                 if answer := queries.answer(query, lambda: self.screen.now().cursor):

@@ -126,7 +126,7 @@ class Terminals:
 
     async def _read(self, terminal: Terminal, request: "Header") -> "Header":
         waits = (request.get("after"), request.get("quiet_s", 0), request.get("timeout_s", 0))
-        settled = await terminal.wait(*waits)
+        settled = await terminal.wait(*waits, request.get("counts_past", False))
         return {**await terminal.read(), "settled": settled}
 
     async def _resize(self, terminal: Terminal, request: "Header") -> "Header":

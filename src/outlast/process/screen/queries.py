@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 QUERIES = re.compile(
     rb"(\x1b(?:\[(?:\??\d+n|[>=]?0?c|>0?q|\?u|\??\d+\$p|(?:1[1-9]|2[01])t)"
-    rb"|\](?:[\d;]+;\?|52;[^\x07\x1b]*)(?:\x07|\x1b\\)"
+    rb"|\][\d;]+;\?(?:\x07|\x1b\\)"
     rb"|P[+$]q[^\x1b]*\x1b\\))"
 )
 # A short sequence that the next read will finish. No terminal could have shown it yet.
@@ -27,8 +27,13 @@ _ANSWERS = {
 
 
 def may_ask(data: bytes) -> bool:
-    """False only where `QUERIES` would find nothing, and several times quicker."""
+    """False only where it holds no query and no request. Several times quicker than `QUERIES`."""
     return b"\x1bn" in data.translate(_ENDINGS_ALIKE, b"0123456789;[?>=$")
+
+
+def without_clipboard(data: bytes) -> bytes:
+    """A request may span many reads, so it is given a number that terminals pass over."""
+    return data.replace(b"\x1b]52;", b"\x1b]99999;")
 
 
 def split_unfinished(data: bytes) -> tuple[bytes, bytes]:
