@@ -60,7 +60,7 @@ def test_a_missing_event_is_damage_wherever_it_was(tmp_path, lost):
         with closing(Journal(path)) as journal:
             return list(journal.history("s"))
 
-    with pytest.raises(StorageError, match=f"lacks event {lost}"):
+    with pytest.raises(StorageError, match=f"lacks event {lost}|held {lost} events"):
         asyncio.run(write_then_read())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from outlast.agent import recovery
 from outlast.agent.context import as_message, clip
 from outlast.agent.interruption import Interruption
 from outlast.agent.state import PendingCall
-from outlast.errors import OutlastError, ToolError
+from outlast.errors import OutlastError, StorageError, ToolError
 from outlast.faults import fault_point
 from outlast.journal.events import Delivered, Intent, Kind, Parked, Queued, Result
 from outlast.tools import registry
@@ -137,10 +138,25 @@ async def _carry_out(call: Call) -> Outcome | None:
     with session.interruptible(on_hold=True):
         await registry.tools_of(session)
         await session.await_key()  # without it, the key could not be redacted from output
-        plan = await tool.prepare(call, tool.parse(pending.request.arguments))
+        plan = await _prepare(call, tool)
     call.untouched = False
     await _intend(call, tool, plan, pending.attempt)
     return await _perform(call, tool, plan)
+
+
+async def _prepare(call: Call, tool: Tool[Any, Any]) -> Any:
+    """A disk that fails the journal too is waited for: it is nothing that the model can mend."""
+    journal, arguments = call.session.journal, tool.parse(call.pending.request.arguments)
+    while True:
+        try:
+            return await tool.prepare(call, arguments)
+        except (OSError, StorageError):
+            with contextlib.suppress(StorageError):
+                await journal.commit(patient=False)
+            if not journal.trouble:
+                raise
+        call.resources.close()
+        await journal.commit()
 
 
 async def _intend(call: Call, tool: Tool[Any, Any], plan: object, attempt: int) -> None:

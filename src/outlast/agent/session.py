@@ -19,6 +19,7 @@ from outlast.journal.events import (
     Asked,
     Cancelled,
     Decided,
+    EnvironmentSet,
     Event,
     Held,
     Interrupted,
@@ -101,7 +102,15 @@ class Session:
     @property
     def missing_key(self) -> str | None:
         variable = self.settings.endpoint and self.settings.endpoint.key_variable
-        return variable if variable and variable not in self.secrets else None
+        if variable:
+            return None if variable in self.secrets else variable
+        return None if self.secrets else next(iter(self.state.withheld), None)
+
+    def set_environment(self, env: dict[str, str], secrets: dict[str, str]) -> None:
+        withheld = tuple(name for name, value in secrets.items() if redactable({name: value}))
+        if (env, withheld) != (self.env, self.state.withheld):
+            self.record(EnvironmentSet(env, withheld))
+        self.runtime.give_secrets(self, secrets)
 
     async def await_key(self) -> None:
         if self.missing_key:
@@ -148,10 +157,13 @@ class Session:
     async def until(self, condition: Callable[[], object], deadline: float | None = None) -> bool:
         """Wait for what this session's events will make true. False if the deadline comes first.
 
-        The deadline is on the wall clock, so that it means the same to the next host.
+        The deadline is on the wall clock, so that it means the same to the next host. A clock
+        that is set back meanwhile does not lengthen the wait.
         """
+        skew_s = time.time() - time.monotonic()
         while not condition():
-            left_s = None if deadline is None else min(deadline - time.time(), CLOCK_CHECK_S)
+            now = max(time.time(), time.monotonic() + skew_s)
+            left_s = None if deadline is None else min(deadline - now, CLOCK_CHECK_S)
             if left_s is not None and left_s <= 0:
                 return False
             waiter = (condition, asyncio.get_running_loop().create_future())

@@ -19,7 +19,7 @@ from outlast.agent.session import Session
 from outlast.agent.state import SessionState
 from outlast.agent.status import is_live, summarize
 from outlast.errors import Conflict, NotFound, StorageError, UsageError
-from outlast.journal.events import Created, EnvironmentSet, Role, Settings
+from outlast.journal.events import Created, Role, Settings
 from outlast.journal.schema import damaged
 from outlast.journal.summary import SessionInfo
 from outlast.system import disk
@@ -98,8 +98,8 @@ class Sessions:
         self._runtime.journal.append(os.urandom(6).hex(), created)
         session = Session(self._runtime, SessionState(created))
         self._loaded[session.id] = session
-        session.record(EnvironmentSet(env))
-        self._runtime.give_secrets(session, secrets)
+        session.set_environment(env, secrets)
+        self.touch(session)
         return session
 
     def touch(self, session: Session) -> None:
@@ -167,7 +167,7 @@ class Sessions:
         root = folders.admit(self._runtime.home, folder)
         mine = [info for info in self.all() if info.role == "agent" and info.state != "archived"]
         if here := [info for info in mine if root in (info.workspace, info.origin)]:
-            return max(here, key=lambda info: info.updated).id
+            return max(here, key=lambda info: info.seq).id
         for info in reversed(mine):
             if info.identity == disk.identity(root) and not os.path.exists(info.workspace):
                 raise NotFound(

@@ -40,6 +40,7 @@ class SessionState:
         self.has_model = created.role not in ("guest", "exec")
         self.seq, self.updated = created.seq, created.time
         self.env: dict[str, str] = {}
+        self.withheld: tuple[str, ...] = ()
         self.prompt: e.Prompted | None = None
         self.context: list[Message] = []
         self.epoch = 0  # changes whenever the context does other than by growing
@@ -229,7 +230,7 @@ class SessionState:
                     self.learned_window_tokens = None
                 self.settings = event.settings
             case e.EnvironmentSet():
-                self.env = event.env
+                self.env, self.withheld = event.env, event.withheld
             case e.Charged():
                 self._spend(event.usage, event.cost_usd or None)
             case e.Interrupted():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import binascii
 
-from outlast.client.connection import Connection
+from outlast.client.connection import Connection, environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def follow_command(connection: Connection, session: str) -> Iterator[tuple[str, Any]]:
+def follow_command(
+    connection: Connection, session: str, env: dict[str, str] | None = None
+) -> Iterator[tuple[str, Any]]:
     """Yields `stdout` and `stderr` bytes, and last the `result`.
 
     A `status` says that it waits, or that it needs a person; going on reads on.
@@ -28,4 +30,7 @@ def follow_command(connection: Connection, session: str) -> Iterator[tuple[str, 
             yield "result", read["result"]
             return
         else:
+            if read["status"]["needs_key"]:  # its secrets died with the host and the keeper
+                offered = environment() if env is None else env
+                read["status"] = connection.call("session.supply", session=session, env=offered)
             yield "status", read["status"]

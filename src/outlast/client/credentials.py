@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from outlast.client.connection import Connection, environment
-from outlast.errors import MissingKey
+from outlast.errors import MissingKey, UsageError
 from outlast.home import Home
 
 TYPE_CHECKING = False
@@ -29,7 +29,10 @@ def with_stored_key(home: Home, model: str | None, env: dict[str, str]) -> dict[
 
     if not (model := model or env.get("OUTLAST_MODEL") or load_config(home, None).model):
         return env
-    variable, base_url = key_place(home, model, env)
+    try:
+        variable, base_url = key_place(home, model, env)
+    except UsageError:  # its model takes no key, so the secret that it waits for is another
+        return env
     key = not env.get(variable) and stored_key(variable, base_url)
     return env | {variable: key} if key else env
 

@@ -13,11 +13,12 @@ from outlast.config import Config, load_config
 from outlast.environment import split_environment
 from outlast.errors import MissingKey, UsageError
 from outlast.host.methods import Params
-from outlast.journal.events import Configured, EnvironmentSet, Role, SandboxMode, Settings
+from outlast.journal.events import Configured, Role, SandboxMode, Settings
 from outlast.messages import Endpoint, Usage
 from outlast.models import prices
 from outlast.models.providers import resolve_endpoint
 from outlast.system import disk
+from outlast.team import children
 from outlast.workspace.projects import project_of
 
 if TYPE_CHECKING:
@@ -91,16 +92,20 @@ async def reopen(host: Host, session: Session, choices: Choices, relink: str | N
     settings = await _limited(settings, choices, session.state.steps, session.state.cost_usd or 0)
     if settings != session.settings:
         session.record(Configured(settings))
-    if public != session.env:
-        session.record(EnvironmentSet(public))
     session.attended = choices.attended
-    host.give_secrets(session, secrets)
+    session.set_environment(public, secrets)
+    for delegate in children.delegates_of(session):
+        supply(host, delegate, choices.env)
 
 
 def supply(host: Host, session: Session, env: dict[str, str]) -> None:
     """Restore secrets that were lost with a host and its keeper. None is ever replaced."""
-    if session.secrets and not session.missing_key:
-        return
+    for each in (session, *children.delegates_of(session)):
+        if each.missing_key or not each.secrets:
+            _restore_secrets(host, each, env)
+
+
+def _restore_secrets(host: Host, session: Session, env: dict[str, str]) -> None:
     secrets = split_environment(env, session.config.key_variables)[1]
     if endpoint := session.settings.endpoint:
         offered = _resolve(endpoint.model, env, session.config)

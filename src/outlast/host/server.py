@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from outlast import PROTOCOL_VERSION, __version__
-from outlast.errors import Conflict, HostUnavailable, OutlastError, Refused, UsageError
+from outlast.errors import (
+    Conflict,
+    HostUnavailable,
+    OutlastError,
+    Refused,
+    StorageError,
+    UsageError,
+)
 from outlast.faults import fault_point
 from outlast.host import methods
 from outlast.journal.events import Answered
@@ -190,5 +197,11 @@ class Requests:
         finally:
             del self._turns[name]
             turn.set()
-        await journal.commit(patient=False)
+        try:
+            await journal.commit(patient=False)
+        except StorageError as error:
+            raise StorageError(
+                f"{error} This request is held in memory and takes effect then, unless the host "
+                "ends first: look before you repeat it."
+            ) from None
         return result

@@ -7,6 +7,7 @@ import urllib.parse
 from collections.abc import Iterator, Sequence
 
 from outlast.errors import StorageError
+from outlast.journal.mark import Mark
 
 # MIGRATIONS[n] takes format n to format n + 1. A released step is never edited.
 MIGRATIONS: Sequence[Sequence[str]] = (
@@ -58,16 +59,19 @@ def open_reader(path: str) -> sqlite3.Connection:
 
 def open_writer(path: str, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> sqlite3.Connection:
     with explained(path):
-        version = 0
+        mark, version, last_seq = Mark(path), 0, 0
         if os.path.exists(path):
             # Read-only, since closing a writer would checkpoint a file that we may not understand.
             with contextlib.closing(open_reader(path)) as reader:
                 (version,) = reader.execute("PRAGMA user_version").fetchone()
+                if 0 < version <= len(migrations):
+                    last_seq = reader.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
         if version > len(migrations):
             raise StorageError(
                 f"The journal {path} has format {version}, and this Outlast reads up to "
                 f"{len(migrations)}. It was not touched. Upgrade Outlast."
             )
+        mark.check(last_seq)
         database = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=1)
         database.execute("PRAGMA journal_mode=WAL")
         database.execute("PRAGMA synchronous=FULL")

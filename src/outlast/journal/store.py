@@ -17,8 +17,9 @@ import msgspec
 from outlast.errors import StorageError
 from outlast.faults import fault_point
 from outlast.journal.events import Event, type_name
+from outlast.journal.mark import Mark
 from outlast.journal.reader import Reader
-from outlast.journal.schema import open_writer, storage_error
+from outlast.journal.schema import damaged, open_writer, storage_error
 from outlast.journal.summary import SessionInfo
 
 E = TypeVar("E", bound=Event)
@@ -37,6 +38,7 @@ class Journal:
     def __init__(self, path: str) -> None:
         self.path = path
         self._database = open_writer(path)
+        self._mark = Mark(path)
         self.reader = Reader(path)
         self.durable_seq = self.seq = self.reader.last_seq()
         self.durable_heads = self.reader.heads()
@@ -115,12 +117,16 @@ class Journal:
         return cast(list[E], found if limit < 0 else found[:limit])
 
     def history(self, session: str) -> Iterator[Event]:
-        for _, _, body in self.reader.chain(session, self.durable_heads.get(session, 0)):
+        head = self.durable_heads.get(session, 0)
+        for seq, *_ in self.reader.rows(session=session, after=head, through=self.durable_seq):
+            raise damaged(self.path, f"session {session} is said to end before its event {seq}")
+        for _, _, body in self.reader.chain(session, head):
             yield self.reader.decode(body)
         yield from [event for event, _ in self._uncommitted if event.session == session]
 
     def close(self) -> None:
         self.reader.close()
+        self._mark.close()
         self._database.close()
 
     def _flush(self) -> None:
@@ -155,6 +161,7 @@ class Journal:
         took_s = min(time.perf_counter() - began, 4 * QUICK_COMMIT_S)  # one checkpoint is no trend
         self._typical_commit_s += (took_s - self._typical_commit_s) / 8
         fault_point("journal.commit.after")
+        self._mark.move(events[-1][0])
         return None
 
     def _finish(

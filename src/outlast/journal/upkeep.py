@@ -19,7 +19,7 @@ from outlast.messages import ToolCall
 from outlast.system import disk
 
 _RESTORED = "This home is a backup. Whatever the session did after it was taken is not recorded."
-_TRANSIENT = ("*.db", "*.db-wal", "*.db-shm", "*.lock", "*.sock", "*.log")
+_TRANSIENT = ("*.db", "*.db-wal", "*.db-shm", "*.db-mark", "*.lock", "*.sock", "*.log")
 
 
 def verify_home(home: Home) -> list[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import time
+import asyncio
+import contextlib
 from typing import TYPE_CHECKING
 
 from outlast.agent import control, watches
@@ -22,7 +23,7 @@ ANSWER_CHARS = 30_000
 
 def start(parent: Session, child: Session, task: str, timeout_s: float | None = None) -> Started:
     timeout_s = min(timeout_s or DEFAULT_TIMEOUT_S, LONGEST_TIMEOUT_S)
-    detail = {"session": child.id, "deadline": time.time() + timeout_s}
+    detail = {"session": child.id, "timeout_s": timeout_s}
     return parent.record(Started(f"@{child.name}", "delegate", one_line(task), detail))
 
 
@@ -47,7 +48,11 @@ def _is_over(child: Session) -> bool:
 async def watch(parent: Session, started: Started) -> None:
     child = parent.runtime.sessions.load(started.detail["session"])
     state = child.state
-    over = await child.until(lambda: _is_over(child), started.detail["deadline"])
+    over = False
+    # On the loop's clock, and afresh for each host: a night with the lid closed is no work done.
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(started.detail["timeout_s"]):
+            over = await child.until(lambda: _is_over(child))
     if not state.ended:
         reason = "ran out of time" if not over else state.hold.reason if state.hold else "finished"
         control.hold(child, "stopped", reason)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from outlast.bridges.mcp.joining import Seat
+from outlast.client.connection import environment
 from outlast.client.threads import AsyncConnection
 from outlast.errors import OutlastError
 
@@ -35,6 +36,7 @@ class Guest:
         self.host, self.seat = host, seat
         self.id: str = seat.info["id"]
         self.name: str = seat.info["name"]
+        self._env = environment()
         self._open = [_inherit(called) for called in owed]
         self._errands: set[asyncio.Task[None]] = set()
 
@@ -58,6 +60,7 @@ class Guest:
             after=call.after,
             known=[*call.asked],
             timeout=timeout_s,
+            env=self._env,
         )
         return found
 

@@ -115,7 +115,7 @@ class Client:
                 stdin=base64.b64encode(stdin).decode() if stdin else None,
                 env=self._env,
             )["id"]
-            for kind, content in follow_command(connection, session):
+            for kind, content in follow_command(connection, session, self._env):
                 if kind in output:
                     output[kind] += content
                 elif kind == "status" and (content["parked"] or content["approvals"]):

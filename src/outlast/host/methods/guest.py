@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from outlast.errors import NotFound
+from outlast.host import opening
 from outlast.host.methods import SessionParams, query, repeatable
 from outlast.journal.events import Asked, Called, Parked, Result
 from outlast.journal.events.guests import Handed
@@ -23,6 +24,7 @@ class Wait(SessionParams):
     after: int
     known: tuple[int, ...] = ()  # the questions that the caller has seen
     timeout: float | None = None
+    env: dict[str, str] | None = None  # offered in case the session's secrets were lost
 
 
 class Hand(SessionParams):
@@ -34,6 +36,8 @@ async def wait(host: Host, params: Wait) -> object:
     """The call's `Result`, or a new `Asked` or `Parked` in its way. None after the timeout."""
     session = host.sessions.load(params.session)
     state = session.state
+    if params.env and session.missing_key:
+        opening.supply(host, session, params.env)
 
     def question() -> Asked | Parked | None:
         pending = state.calls[params.call]

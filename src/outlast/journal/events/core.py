@@ -46,6 +46,7 @@ class EnvironmentSet(Event):
     """What the session's commands get. It holds no secrets and is not sent to clients."""
 
     env: dict[str, str]
+    withheld: tuple[str, ...] = ()  # the names of the secrets that output is redacted of
 
 
 class Prompted(Event):

@@ -17,11 +17,15 @@ else:
 sync_file = _adapter.sync_file
 sync_folder = _adapter.sync_folder
 replace = _adapter.replace
-make_private_folder = _adapter.make_private_folder
 is_network_share = _adapter.is_network_share
 canonical = _adapter.canonical
 any_length = _adapter.any_length
 refuse_name = _adapter.refuse_name
+
+
+def make_private_folder(path: files.AnyPath) -> None:
+    """The folders that it creates survive a power cut."""
+    files.make_private_folder(_adapter, path)
 
 
 def write_atomically(path: files.AnyPath, data: bytes, mode: int | None = None) -> None:

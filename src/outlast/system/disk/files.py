@@ -38,6 +38,13 @@ def write_atomically(disk: Disk, path: AnyPath, data: bytes, mode: int | None) -
     disk.sync_folder(folder)
 
 
+def make_private_folder(disk: Disk, path: AnyPath) -> None:
+    new = [] if os.path.exists(path) else [f for f in lineage(path) if not os.path.exists(f)]
+    disk.make_private_folder(path)
+    for folder in new:
+        disk.sync_folder(os.path.dirname(folder))
+
+
 def identity(path: AnyPath) -> str:
     status = os.stat(path)
     return f"{status.st_dev:x}-{status.st_ino:x}"
