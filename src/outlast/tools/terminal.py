@@ -15,9 +15,9 @@ from outlast.errors import NotFound, ToolError
 from outlast.faults import fault_point
 from outlast.journal.events import Ended, Kind, Started
 from outlast.process.records import Exit
+from outlast.ripgrep import find_ripgrep
 from outlast.tools import commands, terminal_watch
 from outlast.tools.base import Arguments, Call, Evidence, Outcome, Tool
-from outlast.tools.search import find_ripgrep
 from outlast.tools.terminal_watch import end as end
 from outlast.tools.terminal_watch import process_id
 from outlast.tools.terminal_watch import watch as watch

@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """What a wrapper does alike on Linux and macOS. They differ in how they find the tree's members."""
 
 import abc
@@ -9,6 +10,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal
 
+assert sys.platform != "win32"
+
 from outlast.process.identity import Identity, identities, own_identity
 from outlast.process.identity.posix import Status, send_signal
 from outlast.process.records import Launch, Member
@@ -17,8 +20,6 @@ from outlast.process.trees.contract import Event, Rung, TerminalPlan
 
 if TYPE_CHECKING:
     from outlast.system.transport import Stream
-
-assert sys.platform != "win32"
 
 # Every command's environment names its wrapper, for when ancestry no longer does.
 MARK = "OUTLAST_TREE"

@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """What the keeper does alike on Linux and macOS: it forks wrappers and holds terminals."""
 
 import abc
@@ -10,13 +11,13 @@ import sys
 import traceback
 from collections.abc import Callable
 
+assert sys.platform != "win32"
+
 from outlast.home import Home
 from outlast.process.identity import Identity, identities
 from outlast.process.identity.posix import Status
 from outlast.process.trees.contract import Pty
 from outlast.process.trees.posix_pty import PosixPty
-
-assert sys.platform != "win32"
 
 
 class PosixNursery(abc.ABC):
