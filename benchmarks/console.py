@@ -19,11 +19,11 @@ from outlast.testing import call, reply
 
 EVENTS, SESSIONS, CALLS_A_STEP = 10_000, 100, 10
 THINKING_S = 2  # how long the model takes for each step of the busy sessions
-REPEATS, REST_S = 5, 10
+REPEATS, BUSY_S, REST_S = 5, 4, 15
 PATIENCE_MS = 120_000
 NOTE = "I read **these** files:\n\n- `a.py`, which parses\n- `b.py`\n\n```python\nx = f(1)\n```"
 
-# Milliseconds from an act, or from the start of the page's load, to the frame that shows its result.
+# Milliseconds from an act, or from the start of the page's load, to the frame with its result.
 TIME_UNTIL = """async ([act, condition]) => {
   const began = act ? performance.now() : 0;
   eval(act);
@@ -57,21 +57,23 @@ def measure(events=EVENTS, sessions=SESSIONS):
             model = machine.model(script)
             console = Console(machine)
             long = console.start("long", "long")
-            wait_for(lambda: machine.info(long)["outcome"], timeout_s=1_200)
+            wait_for(lambda: _later() and machine.info(long)["outcome"], timeout_s=1_200)
             with chromium() as browser:
                 page = browser.new_page(viewport={"width": 1280, "height": 900})
                 page.set_default_timeout(PATIENCE_MS)
-                figures = _long_session(console, page, long)
-                return figures | _many_sessions(console, page, sessions, busy)
+                page.goto(console.link)
+                page.wait_for_selector(".session-row")
+                # The page is loaded again last: a closed tab is waited for, which is not rest.
+                figures = _many_sessions(console, page, sessions, busy)
+                assert len(machine.events(long)) >= events
+                return figures | _long_session(page, long)
         finally:
             busy.clear()
             machine.close()
 
 
-def _long_session(console, page, session):
-    page.goto(console.link)
-    page.wait_for_selector(".session-row")
-    address = f"{page.url}#/session/{session}"
+def _long_session(page, session):
+    address = f"{page.url.partition('#')[0]}#/session/{session}"
     shown = "document.querySelector('.entries')?.textContent.includes('The end.')"
 
     def load():
@@ -80,10 +82,9 @@ def _long_session(console, page, session):
         return page.evaluate(TIME_UNTIL, ["", shown])
 
     return {
-        "events": len(console.machine.events(session)),
-        "open_long_session_ms": _median(lambda: _open(page, f"/session/{session}", shown)),
-        "load_page_at_long_session_ms": _median(load),
+        "open_10000_events_ms": _median(lambda: _open(page, f"/session/{session}", shown)),
         "open_timeline_ms": _median(lambda: _open(page, "/timeline", _has(".span"))),
+        "load_page_at_10000_events_ms": _median(load),
     }
 
 
@@ -98,21 +99,26 @@ def _many_sessions(console, page, count, busy):
         return page.evaluate(TIME_UNTIL, [_type("long"), one_row])
 
     figures = {
-        "busy_sessions": count,
         "open_busy_session_ms": _median(lambda: _open(page, f"/session/{ids[0]}", _has(".call"))),
         "open_busy_overview_ms": _median(lambda: _open(page, "/", every_row)),
         "filter_busy_overview_ms": _median(narrow),
     }
     _open(page, "/", every_row)
-    figures["console_cpu_busy_percent"] = _cpu_percent(console, page)
+    status, own = console.machine.call("host.status"), console.process.pid
+    figures["console_cpu_busy_percent"] = _cpu_percent(page, BUSY_S, own)
+    assert console.machine.call("host.status")["working"] == count
     busy.clear()
-    wait_for(lambda: console.machine.call("host.status")["working"] == 0)
-    page.wait_for_timeout(1_000)
-    figures["console_cpu_at_rest_percent"] = _cpu_percent(console, page)
-    figures["console_memory_mb"] = round(
-        psutil.Process(console.process.pid).memory_info().rss / 1e6
-    )
+    wait_for(lambda: _later() and console.machine.call("host.status")["working"] == 0)
+    page.wait_for_timeout(2_000)
+    everyone = own, status["pid"], status["keeper_pid"]
+    figures["console_host_and_keeper_at_rest_percent"] = _cpu_percent(page, REST_S, *everyone)
+    figures["console_memory_mb"] = round(psutil.Process(own).memory_info().rss / 1e6)
     return figures
+
+
+def _later():
+    time.sleep(0.2)
+    return True
 
 
 def _open(page, route, condition):
@@ -132,11 +138,13 @@ def _type(words):
     )
 
 
-def _cpu_percent(console, page):
-    process = psutil.Process(console.process.pid)
-    process.cpu_percent()
-    page.wait_for_timeout(REST_S * 1_000)
-    return process.cpu_percent()
+def _cpu_percent(page, span_s, *pids):
+    def spent_s():
+        return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
+
+    before_s = spent_s()
+    page.wait_for_timeout(span_s * 1_000)
+    return round(100 * (spent_s() - before_s) / span_s, 2)
 
 
 def _median(once):

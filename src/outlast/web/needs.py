@@ -37,7 +37,7 @@ _ASKS = {
 }
 _REMEMBERED = ("domain", "server")
 # The option that a paused session names, and the field that gives it more.
-_ALLOWANCES = {
+_ALLOWANCES: dict[str, tuple[str, str, Json]] = {
     "--max-steps": ("steps", "More steps", {"min": 1, "step": 1, "defaultValue": 50}),
     "--max-cost": ("dollars", "More dollars", {"min": 0.01, "step": 0.01, "defaultValue": 1}),
 }
