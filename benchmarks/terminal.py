@@ -1,7 +1,8 @@
 """Terminals beside tmux, and what the keeper adds to a command: `python benchmarks/terminal.py`.
 
 Both are attached to a pseudo-terminal whose other end is read here, as a window would read it,
-and take turns at each measurement. Outlast's programs run in the sandbox.
+and take turns at each measurement. Outlast's programs run in the sandbox. A flood is timed
+until its last line is shown; either may skip output that the window is too slow for.
 """
 
 import asyncio

@@ -99,9 +99,9 @@ def test_a_person_joins_an_agents_shell_through_a_flood_and_closes_the_window(ma
     machine.outlast("run", "work")
     terminals = Terminals(machine.home)
     (shell,) = [each["id"] for each in terminals.list()]
-    for name in ("typist", "watcher"):
-        tmux.window(name, "attach", shell)
-        tmux.shown(name, "set-agent")
+    tmux.window("typist", "attach", shell)
+    tmux.window("watcher", "attach")
+    tmux.shown("typist", "set-agent"), tmux.shown("watcher", "set-agent")
     tmux.press("typist", "sh -c 'echo a$0; exec sleep 100' sleep", "Enter")
     tmux.shown("watcher", "asleep")
     tmux.press("typist", "C-z")

@@ -122,7 +122,8 @@ def test_the_term_command_from_new_to_kill(shared_machine):
     machine, terminals = shared_machine, Terminals(shared_machine.home)
     opened = machine.outlast("term", "new", "--detach", "--", *REPL.split()).stdout.split()[0]
     assert opened in machine.outlast("term", "ls").stdout
-    machine.outlast("term", "send", opened[:6], "print(6 * 7)")
+    machine.outlast("term", "send", opened, "--no-enter", "print(6")
+    machine.outlast("term", "send", opened[:6], "*", "7)")
     machine.outlast("term", "send", opened, input="print('pi' + 'ped')\n")
     wait_for(lambda: "piped" in terminals.read(opened)["text"])
     assert "\n42\n" in machine.outlast("term", "read", opened).stdout
@@ -133,5 +134,6 @@ def test_the_term_command_from_new_to_kill(shared_machine):
         machine.outlast("term", "kill", opened)
     assert opened not in json.dumps(machine.json("term", "ls"))
     assert "no terminal" in machine.outlast("term", "read", "nothing", code=2).stderr
-    failure = machine.outlast("term", "new", "-d", "--sandbox", "off", "--", "no-such", code=2)
-    assert "no-such" in failure.stderr
+    for options in ([], ["--sandbox", "off"]):
+        failure = machine.outlast("term", "new", "-d", *options, "--", "no-such", code=2)
+        assert "no-such" in failure.stderr

@@ -41,7 +41,7 @@ def define_term(parser: argparse.ArgumentParser) -> None:
             name, help=text, description=text, formatter_class=parser.formatter_class
         )
         action.set_defaults(act=act)
-        if name not in ("new", "ls"):
+        if name not in ("new", "ls", "attach"):
             action.add_argument("id", metavar="T", help="a terminal's id, or the start of it")
         return action
 
@@ -52,9 +52,14 @@ def define_term(parser: argparse.ArgumentParser) -> None:
     listing = add("ls", _list, "list terminals, the agents' included")
     listing.add_argument("-a", "--all", action="store_true", help="with those that ended lately")
     options.add_json(listing)
-    add("attach", _attach, "watch a terminal and type in it; Ctrl-\\ detaches")
+    attach = add("attach", _attach, "watch a terminal and type in it; Ctrl-\\ detaches")
+    attach.add_argument("id", nargs="?", metavar="T", help="without it, the only one running")
     send = add("send", _send, "type a line and Enter")
-    send.add_argument("line", nargs="*", metavar="LINE", help="without it, read standard input")
+    send.usage = "%(prog)s [-h] [-n] [-k KEY] T [LINE ...]"
+    # "*" would match nothing in `send T -n LINE`, and leave LINE over.
+    send.add_argument(
+        "line", nargs="+", default=[], metavar="LINE", help="without it, read standard input"
+    ).required = False
     send.add_argument("-n", "--no-enter", action="store_true", help="do not press Enter")
     send.add_argument("-k", "--key", action="append", help="press this key instead of Enter")
     read = add("read", _read, "print the screen")
@@ -169,7 +174,17 @@ def _kill(args: argparse.Namespace) -> int:
 
 
 def _attach(args: argparse.Namespace) -> int:
-    return _join(_console("`outlast term read` and `send` work without one."), args.id)
+    console = _console("`outlast term read` and `send` work without one.")
+    return _join(console, args.id or _only_terminal())
+
+
+def _only_terminal() -> str:
+    running: list[str] = [each["id"] for each in Terminals().list() if each["running"]]
+    if not running:
+        raise UsageError("No terminal is running. `outlast term new` opens one.")
+    if len(running) > 1:
+        raise UsageError(f"Name one of {', '.join(running)}. `outlast term ls` describes them.")
+    return running[0]
 
 
 def _console(way_on: str) -> Console:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shlex
+import shutil
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -16,6 +18,7 @@ from outlast.journal.events import Created
 from outlast.tools import terminal_watch
 
 if TYPE_CHECKING:
+    from outlast.agent.session import Session
     from outlast.host.lifecycle import Host
 
 _NAME = "t1"
@@ -33,6 +36,13 @@ class Open(Choices, kw_only=True):
 async def open_(host: Host, params: Open) -> object:
     # A client that leaves must not part the terminal from the event that has it watched.
     return await asyncio.shield(_open(host, params))
+
+
+def _check_program(name: str, session: Session) -> None:
+    """A sandbox starts even if its program cannot, and would say so only on its own screen."""
+    folders = [""] if os.path.dirname(name) else os.get_exec_path(session.env)
+    if not any(shutil.which(os.path.join(session.root, folder, name)) for folder in folders):
+        raise UsageError(f"Could not start: {name}: command not found. Check its name and PATH.")
 
 
 async def _open(host: Host, params: Open) -> object:
@@ -53,6 +63,8 @@ async def _open(host: Host, params: Open) -> object:
             terminal=True,
             trusted=True,
         )
+        if launch.entry is not None:
+            _check_program(argv[0], session)
         await session.workspace.accept()
         await host.journal.commit()
         size = (params.columns, params.rows)
