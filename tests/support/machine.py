@@ -22,10 +22,11 @@ _INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "TMPDIR
 
 def wait_for(condition, timeout_s=60):
     """The condition's first true value."""
-    deadline = time.monotonic() + timeout_s
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.01)
+        waited_s = time.monotonic() - began
+        assert waited_s < timeout_s, "The condition never held."
+        time.sleep(min(0.005 + waited_s / 20, 0.1))
     return value
 
 
@@ -41,7 +42,9 @@ def kill(*pids):
     for process in processes[:-1]:
         process.suspend()
     for process in reversed(processes):
-        process.kill()
+        # On Windows, one may already be dying with another's job.
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process.kill()
     wait_for(lambda: not any(map(is_alive, processes)))
 
 

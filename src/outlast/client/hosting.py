@@ -24,6 +24,7 @@ def reach(home: Home, *, start: bool, after_loss: bool = False) -> Stream | None
     """A connection, or None if no host runs and `start` is false."""
     address = transport.address(home.path, "host")
     began, child, log_offset = time.monotonic(), None, 0
+    look_after_s = 2
     while True:
         try:
             return transport.connect(address)
@@ -42,8 +43,9 @@ def reach(home: Home, *, start: bool, after_loss: bool = False) -> Stream | None
                 return None
             if not (after_loss and waited_s < RESTART_GRACE_S and _keeper_runs(home)):
                 child, log_offset = _launch(home)
-        if waited_s > 2:
+        if waited_s > look_after_s:
             refuse_if_paused(home)
+            look_after_s *= 2  # it reads every process's command line
         if waited_s > START_TIMEOUT_S:
             raise HostUnavailable(f"The host does not answer. {explain(home)} {log_tail(home)}")
         time.sleep(0.003 if waited_s < 1 else 0.05)
