@@ -4,7 +4,7 @@ import re
 
 
 def name_for(program: str, default: str) -> str:
-    """ "Claude Code" gives claude-code, and "codex-mcp-client" gives codex."""
+    """From "Claude Code" comes claude-code, and from "codex-mcp-client" comes codex."""
     words = re.findall(r"[a-z0-9]+", program[:200].lower())
     plain = [
         word for word in words if word not in ("mcp", "acp", "client", "cli", "user", "parent")

@@ -22,6 +22,7 @@ _ALWAYS = {
         "Always allow in this project", "allow_always", {"allow": True, "remember": True}
     )
 }
+_LASTING = {"allow": Option("Allow in this project", "allow_always", {"allow": True})}
 _DENY = {"deny": Option("Deny", "reject_once", {"allow": False})}
 # A client that answers by rule takes the first option of a kind. That must never repeat an effect.
 _WAYS_ON = {
@@ -47,9 +48,8 @@ class Question:
             return
         self.title = f"Allow {event['kind']} {literal(event['subject'])}"
         self.detail = inert(event.get("reason", ""))
-        is_remembered = event["kind"] == "server" or (event["kind"] == "domain" and not self.call)
-        allow = Option("Allow in this project", "allow_once", {"allow": True})
-        self.options = ({"allow": allow} if is_remembered else _ONCE | _ALWAYS) | _DENY
+        is_remembered = event["kind"] in ("server", "domain")  # whatever the answer says
+        self.options = (_LASTING if is_remembered else _ONCE | _ALWAYS) | _DENY
         which = f"{name} {event['id']}"
         self.commands = f"`outlast approve {which}` or `outlast deny {which}`"
         self._method, self._about = "call.decide", {"approval": event["id"]}

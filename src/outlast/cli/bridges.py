@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
+import signal
 import threading
+from collections.abc import Iterator
 
 from outlast.cli import options
 from outlast.client.connection import Connection
@@ -25,10 +28,10 @@ def run_mcp(args: argparse.Namespace) -> int:
       codex mcp add outlast -- outlast mcp
     """
     folder = options.folder(args.folder)
-    _start_host_meanwhile()
-    import asyncio
+    with _starting():
+        import asyncio
 
-    from outlast.bridges.mcp.server import Bridge
+        from outlast.bridges.mcp.server import Bridge
 
     asyncio.run(Bridge(folder, args.name, args.sandbox).serve())
     return 0
@@ -42,26 +45,34 @@ def define_acp(parser: argparse.ArgumentParser) -> None:
 def run_acp(args: argparse.Namespace) -> int:
     """Serve Outlast's agent to an editor, over the Agent Client Protocol on stdio.
 
-    The options apply to new sessions. The editor can turn the sandbox off only
-    if `--sandbox off` is given here. Closing the editor leaves its sessions running.
+    The model and the sandbox apply to new sessions, and the limits to each prompt.
+    The editor can turn the sandbox off only if `--sandbox off` is given here.
+    Closing the editor leaves its sessions running.
 
       acpx --agent "outlast acp" exec "fix the failing test"
     """
-    _start_host_meanwhile()
-    import asyncio
+    with _starting():
+        import asyncio
 
-    from outlast.bridges.acp.agent import Agent
+        from outlast.bridges.acp.agent import Agent
 
     asyncio.run(Agent(options.choices(args)).serve())
     return 0
 
 
-def _start_host_meanwhile() -> None:
-    """The SDKs take longer to import than the host takes to start."""
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    """Around the import of an SDK, which takes longer than the host takes to start."""
 
     def start() -> None:
         # The first request meets the same error, and can tell the client of it.
         with contextlib.suppress(OutlastError), Connection() as connection:
             connection.call("host.status")
 
+    # A bridge has nothing to save, and the SDK would go on waiting for its next line of input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=start, daemon=True).start()
+    gc.disable()  # the SDK's models are many, and all of them stay
+    yield
+    gc.freeze()
+    gc.enable()

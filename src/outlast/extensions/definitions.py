@@ -88,7 +88,7 @@ def declared_servers(
 
 
 @functools.lru_cache(maxsize=64)
-def _read(path: str, _: Stamp | None, text: str = "") -> tuple[dict[str, Definition], list[str]]:
+def _read(path: str, _: Stamp, text: str = "") -> tuple[dict[str, Definition], list[str]]:
     definitions: dict[str, Definition] = {}
     problems: list[str] = []
     try:

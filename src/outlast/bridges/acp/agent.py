@@ -13,12 +13,12 @@ from acp import schema
 
 from outlast import __version__
 from outlast.bridges.acp.prompts import message_of
+from outlast.bridges.acp.servers import environment_with
 from outlast.bridges.acp.thread import Thread
 from outlast.bridges.naming import name_for
 from outlast.client.credentials import call_with_keys
 from outlast.client.threads import AsyncConnection
 from outlast.errors import MissingKey, NotFound, OutlastError, Refused, UsageError
-from outlast.sandbox.notices import notice
 from outlast.system import disk
 
 Json = dict[str, Any]
@@ -84,11 +84,12 @@ class Agent:
             auth_methods=[_AUTHENTICATION],
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+                # Not `close`: the protocol has it cancel the work, which is to outlast the editor.
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(),
                     resume=schema.SessionResumeCapabilities(),
-                    close=schema.SessionCloseCapabilities(),
                 ),
             ),
         )
@@ -104,9 +105,10 @@ class Agent:
         if not os.path.isabs(cwd):
             raise UsageError(f"The folder {cwd!r} must be given as an absolute path.")
         name = f"{self._editor_name}-{os.urandom(3).hex()}"
-        started = await self._call("session.start", workspace=cwd, name=name, **self._choices)
-        info = started["session"]
-        self._open(info, mcp_servers)  # followed from its first prompt: the editor lacks its id yet
+        env = environment_with(mcp_servers)
+        params = {"workspace": cwd, "name": name, "env": env, **self._choices}
+        info = (await self._call("session.start", **params))["session"]
+        self._open(info, env)  # followed from its first prompt: the editor lacks its id yet
         self._unused.add(info["id"])
         return schema.NewSessionResponse(session_id=info["id"], modes=self._modes(info))
 
@@ -115,7 +117,7 @@ class Agent:
         self, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> schema.LoadSessionResponse:
         info = await self._find(session_id)
-        thread = self._open(info, mcp_servers)
+        thread = self._open(info, environment_with(mcp_servers))
         await thread.replay()
         thread.follow()
         return schema.LoadSessionResponse(modes=self._modes(info))
@@ -125,7 +127,7 @@ class Agent:
         self, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> schema.ResumeSessionResponse:
         info = await self._find(session_id)
-        self._open(info, mcp_servers).follow(info["seq"])
+        self._open(info, environment_with(mcp_servers)).follow(info["seq"])
         return schema.ResumeSessionResponse(modes=self._modes(info))
 
     @_reporting
@@ -162,7 +164,9 @@ class Agent:
         thread, (text, images) = self._thread(session_id), message_of(prompt)
         if not (text.strip() or images):
             raise UsageError("The message is empty. Say what the session should do.")
-        return schema.PromptResponse(stop_reason=await thread.prompt(text, images))
+        # An editor has no other way to lift a limit, so each prompt brings a fresh allowance.
+        limits = {name: self._choices[name] for name in ("max_steps", "max_cost")}
+        return schema.PromptResponse(stop_reason=await thread.prompt(text, images, limits))
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         with contextlib.suppress(OutlastError):  # a notification has no answer
@@ -179,13 +183,9 @@ class Agent:
             raise Refused(
                 "An editor may turn the sandbox off only under `outlast acp --sandbox off`."
             )
-        await self._call("session.configure", session=thread.id, sandbox=mode_id, attended=True)
+        choices = {"sandbox": mode_id, "env": thread.env, "attended": True}
+        await self._call("session.configure", session=thread.id, **choices)
         return schema.SetSessionModeResponse()
-
-    @_reporting
-    async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
-        await self._close(self._thread(session_id).id)
-        return schema.CloseSessionResponse()
 
     async def _close(self, session_id: str) -> None:
         self._threads.pop(session_id).close()
@@ -195,17 +195,10 @@ class Agent:
             if not (info["task"] or info["queued"] or info["steps"]):
                 await self._host.call("turn.archive", session=session_id)
 
-    def _open(self, info: Json, mcp_servers: Sequence[Any] | None) -> Thread:
+    def _open(self, info: Json, env: dict[str, str]) -> Thread:
         if earlier := self._threads.get(info["id"]):
             earlier.close()
-        self._threads[info["id"]] = thread = Thread(self._editor, self._host, info)
-        if warning := notice(info["backend"]):
-            thread.notices.append(warning)
-        if names := ", ".join(server.name for server in mcp_servers or ()):
-            thread.notices.append(
-                f"Outlast does not start the editor's MCP servers ({names}). To use one, add it "
-                "to this project's .mcp.json."
-            )
+        self._threads[info["id"]] = thread = Thread(self._editor, self._host, info, env)
         return thread
 
     async def _find(self, session_id: str) -> Json:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import acp
 from acp import schema
 
 from outlast.display import describe_call, inert
@@ -38,18 +37,36 @@ def start(block: Json, root: str) -> schema.ToolCallStart:
     if block["name"] == "write":
         kind = "delete" if given.get("delete") else "move" if given.get("rename_from") else kind
     title = describe_call(block["name"], block["arguments"], 200)
-    return acp.start_tool_call(
-        block["id"], title, kind=kind, status="pending", locations=places, raw_input=arguments
+    return pending(block["id"], title, kind=kind, locations=places, raw_input=arguments)
+
+
+def pending(call: str, title: str, **fields: Any) -> schema.ToolCallStart:
+    return schema.ToolCallStart(
+        session_update="tool_call", tool_call_id=call, title=title, status="pending", **fields
     )
+
+
+def progress(call: str, **fields: Any) -> schema.ToolCallProgress:
+    return schema.ToolCallProgress(session_update="tool_call_update", tool_call_id=call, **fields)
+
+
+def text_block(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(type="text", text=text)
+
+
+def image_blocks(event: Json) -> list[schema.ImageContentBlock]:
+    return [
+        schema.ImageContentBlock(type="image", data=image["base64"], mime_type=image["media_type"])
+        for image in event.get("images", ())
+    ]
 
 
 def finish(result: Json, root: str) -> schema.ToolCallProgress:
     hunks = list(_hunks(result.get("diff", ""), root))
     images = (
-        acp.tool_content(acp.image_block(image["base64"], image["media_type"]))
-        for image in result.get("images", ())
+        schema.ContentToolCallContent(type="content", content=b) for b in image_blocks(result)
     )
-    return acp.update_tool_call(
+    return progress(
         result["call"],
         status="failed" if result.get("failed") else "completed",
         content=[*(diff for diff, _ in hunks), verbatim(result["text"]), *images],
@@ -65,7 +82,8 @@ def verbatim(text: str) -> schema.ContentToolCallContent:
     """Editors render Markdown, so output goes in a fence that it cannot close."""
     text = inert(text)
     fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-    return acp.tool_content(acp.text_block(f"{fence}\n{text}\n{fence}"))
+    block = text_block(f"{fence}\n{text}\n{fence}")
+    return schema.ContentToolCallContent(type="content", content=block)
 
 
 def _hunks(diff: str, root: str) -> Iterator[tuple[schema.FileEditToolCallContent, int]]:
@@ -85,4 +103,7 @@ def _hunks(diff: str, root: str) -> Iterator[tuple[schema.FileEditToolCallConten
                 new += [body[1:] + "\n"] * (mark != "-")
             path = place(root, (old_name if new_name == "/dev/null" else new_name)[2:]).path
             before = None if old_name == "/dev/null" else "".join(old)
-            yield acp.tool_diff_content(path, "".join(new), before), max(int(header[2]), 1)
+            pair = schema.FileEditToolCallContent(
+                type="diff", path=path, old_text=before, new_text="".join(new)
+            )
+            yield pair, max(int(header[2]), 1)

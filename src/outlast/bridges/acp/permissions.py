@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import acp
@@ -29,15 +29,16 @@ class Permissions:
         self._on_unanswered = on_unanswered
         self._asking: dict[int, asyncio.Task[None]] = {}
 
-    def update(self, info: Json, open_calls: Container[str]) -> None:
+    def update(self, info: Json, open_calls: Mapping[str, schema.ToolKind]) -> None:
         """Ask what is new, and withdraw what was answered elsewhere."""
         pending = {event["seq"]: event for event in info["approvals"] + info["parked"]}
         for seq in self._asking.keys() - pending.keys():
             self._asking.pop(seq).cancel()
         for seq in sorted(pending.keys() - self._asking.keys()):
             question = Question(pending[seq], info["name"])
-            is_shown = question.session == self._session and question.call in open_calls
-            self._asking[seq] = asyncio.create_task(self._ask(question, is_shown))
+            is_own = question.session == self._session
+            kind = open_calls.get(question.call or "") if is_own else None
+            self._asking[seq] = asyncio.create_task(self._ask(question, kind))
 
     def ask_again(self) -> None:
         """The next `update` repeats the questions that were put off."""
@@ -47,18 +48,22 @@ class Permissions:
         while self._asking:
             self._asking.popitem()[1].cancel()
 
-    async def _ask(self, question: Question, is_shown: bool) -> None:
+    async def _ask(self, question: Question, kind: schema.ToolKind | None) -> None:
         # A delegate's call, or a job's request for a domain, has no entry in the editor yet.
+        is_shown = kind is not None
         call = question.call if is_shown and question.call else f"question-{question.seq}"
         detail = [calls.verbatim(question.detail)] if question.detail else None
-        about = schema.ToolCallUpdate(tool_call_id=call, title=question.title, content=detail)
+        # Given no kind, a client that answers by rule guesses one from the model's words.
+        about = schema.ToolCallUpdate(
+            tool_call_id=call, title=question.title, kind=kind or "other", content=detail
+        )
         options = [
             schema.PermissionOption(option_id=name, name=option.label, kind=option.kind)
             for name, option in question.options.items()
         ]
         with contextlib.suppress(ConnectionError):  # the editor has gone; the question stays
             if not is_shown:
-                entry = acp.start_tool_call(call, question.title, kind="other", status="pending")
+                entry = calls.pending(call, question.title, kind="other")
                 await self._editor.session_update(self._session, entry)
             try:
                 response = await self._editor.request_permission(self._session, about, options)
@@ -68,7 +73,7 @@ class Permissions:
                 answered = False
             finally:
                 if not is_shown:
-                    closed = acp.update_tool_call(call, status="completed")
+                    closed = calls.progress(call, status="completed")
                     await self._editor.session_update(self._session, closed)
             if not answered:
                 await self._on_unanswered(question)

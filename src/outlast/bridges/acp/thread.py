@@ -1,9 +1,10 @@
-"""One session, open in the editor. It is followed between prompts too: a job or mail may wake it."""
+"""One session, open in the editor. It is followed between prompts: a job or mail may wake it."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,14 +15,16 @@ from acp import schema
 from outlast.bridges.acp.permissions import Permissions
 from outlast.bridges.acp.updates import Translator, Update, remark
 from outlast.bridges.questions import Question
-from outlast.client.connection import environment
 from outlast.client.credentials import call_with_keys
 from outlast.client.threads import AsyncConnection
 from outlast.client.turns import supply_stored_key
 from outlast.display import way_on
 from outlast.errors import MissingKey, OutlastError, TurnFailed
+from outlast.sandbox.notices import notice
 
 Json = dict[str, Any]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -35,9 +38,12 @@ class _Prompt:
 
 
 class Thread:
-    def __init__(self, editor: acp.Client, host: AsyncConnection, info: Json) -> None:
+    def __init__(
+        self, editor: acp.Client, host: AsyncConnection, info: Json, env: dict[str, str]
+    ) -> None:
         self.id: str = info["id"]
-        self.notices: list[str] = []  # said with the next prompt
+        self.env = env
+        self._warning = notice(info["backend"])  # said with the next prompt
         self._editor, self._host, self._root = editor, host, info["workspace"]
         self._translator = Translator(info)
         self._permissions = Permissions(editor, host, self.id, self._put_off)
@@ -65,29 +71,34 @@ class Thread:
         if self._follower:
             self._follower.cancel()
 
-    async def prompt(self, text: str, images: list[dict[str, str]]) -> schema.StopReason:
+    async def prompt(
+        self, text: str, images: list[dict[str, str]], limits: Json
+    ) -> schema.StopReason:
         params = {"session": self.id, "workspace": self._root, "task": text, "images": images}
+        params |= limits
         async with self._sending:
             sent = await self._host.run(
                 lambda connection: call_with_keys(
-                    connection, "session.start", attended=True, **params
+                    connection, "session.start", attended=True, env=self.env, **params
                 )
             )
             self._prompts.append(prompt := _Prompt(sent["message"]))
             self._translator.own_messages.add(prompt.message)
             self._permissions.ask_again()
-            notices, self.notices = self.notices, []
-            await self._send(map(remark, notices))
+            if warning := self._warning:
+                self._warning = ""
+                await self._send([remark(warning)])
         self.follow()
         if isinstance(outcome := await prompt.outcome, OutlastError):
             raise outcome
         return outcome
 
     async def cancel(self) -> None:
+        # At once, since the editor now dismisses its permission requests; and again under the
+        # lock, for a prompt that is still being sent.
+        self._mark_cancelled()
         async with self._sending:
-            for prompt in self._prompts:
-                prompt.cancelled = True
-            cancelled = list(self._prompts)
+            cancelled = self._mark_cancelled()
         await self._host.call("turn.interrupt", session=self.id)
         info = await self._host.call("turn.halted", session=self.id)
         # A message that was still queued would start the next turn. A newer prompt's should.
@@ -96,8 +107,13 @@ class Thread:
             if is_queued and info["state"] != "idle" and all(p.cancelled for p in self._prompts):
                 await self._host.call("turn.interrupt", session=self.id)
 
+    def _mark_cancelled(self) -> list[_Prompt]:
+        for prompt in self._prompts:
+            prompt.cancelled = True
+        return list(self._prompts)
+
     async def _follow(self) -> None:
-        items = self._host.follow(self.id, self._after, env=environment())
+        items = self._host.follow(self.id, self._after, env=self.env)
         try:
             async with contextlib.aclosing(items):
                 async for kind, content in items:
@@ -108,6 +124,10 @@ class Thread:
             self._settle(self._prompts, error)
         except ConnectionError:  # the editor has gone
             return
+        except Exception as error:  # a fault of ours must not leave a prompt waiting for ever
+            log.exception("Following %s failed", self.id)
+            words = f"The session goes on, but showing it failed: {error!r}. See `outlast log`."
+            self._settle(self._prompts, OutlastError(words))
 
     async def _take(self, kind: str, content: Any) -> None:
         if kind == "event":
@@ -139,10 +159,10 @@ class Thread:
 
     async def _take_status(self, info: Json) -> None:
         await self._send(self._translator.status(info))
-        self._permissions.update(info, self._translator.open_calls)
+        self._permissions.update(info, self._translator.kinds)
         waiting = [prompt for prompt in self._prompts if prompt.message <= info["seq"]]
         if info["needs_key"]:
-            if not await self._host.run(lambda connection: supply_stored_key(connection, info)):
+            if not await self._host.run(lambda each: supply_stored_key(each, info, self.env)):
                 self._settle(waiting, MissingKey(way_on(info)))
         elif waiting and info["state"] not in ("working", "waiting") and not info["parked"]:
             if info["state"] == "parked":  # a hold has been remarked on already
@@ -151,8 +171,8 @@ class Thread:
 
     async def _put_off(self, question: Question) -> None:
         if not any(prompt.cancelled for prompt in self._prompts):
-            words = f"Still waiting for you. Send a message to be asked again, or run {question.commands}."
-            await self._send([remark(words)])
+            words = "Still waiting for you. Send a message to be asked again, or run"
+            await self._send([remark(f"{words} {question.commands}.")])
             self._settle(self._prompts, "end_turn")
 
     def _settle(self, prompts: list[_Prompt], outcome: schema.StopReason | OutlastError) -> None:

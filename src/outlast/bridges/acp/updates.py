@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-import acp
 from acp import schema
 
 from outlast.bridges.acp import calls
@@ -37,7 +36,9 @@ def remark(text: str) -> Update:
 class Translator:
     def __init__(self, info: Json) -> None:
         self.own_messages: set[int] = set()  # the editor already shows what it sent
-        self.open_calls: dict[str, str] = {}  # each with the end of its live output
+        self.kinds: dict[str, schema.ToolKind] = {}  # of the calls that are open
+        self._outputs: dict[str, str] = {}  # the end of what each has printed
+        self._has_begun = False
         self._root: str = info["workspace"]
         self._mode: str = info["sandbox"]
         self._title = ""
@@ -45,6 +46,7 @@ class Translator:
         self._begin_reply()
 
     def restart(self) -> None:
+        self._outputs.clear()  # the next host sends it again
         for stream in self._streams.values():
             stream.restart()
 
@@ -56,24 +58,28 @@ class Translator:
             yield from self._stream(kind, *self._streams[kind].add(text))
         elif kind == "notice":
             yield remark(inert(text))
-        elif (call := item["call"]) in self.open_calls:
-            self.open_calls[call] = tail = (self.open_calls[call] + text)[-LIVE_OUTPUT_CHARS:]
-            yield acp.update_tool_call(call, content=[calls.verbatim(tail)])
+        elif (call := item["call"]) in self.kinds:
+            self._outputs[call] = tail = (self._outputs.get(call, "") + text)[-LIVE_OUTPUT_CHARS:]
+            yield calls.progress(call, content=[calls.verbatim(tail)])
 
     def event(self, event: Json, *, is_awaited: bool = False) -> Iterator[Update]:
         """`is_awaited`: a prompt's outcome will say how this turn ended."""
         match event["type"]:
+            case "held" if event["hold"] == "archived" and not self._has_begun:
+                pass  # the editor opened it, and left without a word
             case "queued":
+                self._has_begun = True
                 yield from self._message(event)
             case "replied":
                 yield from self._reply(event["blocks"])
             case "intent":
-                yield acp.update_tool_call(event["call"], status="in_progress")
-            case "changed" if event.get("call") in self.open_calls and event.get("paths"):
+                yield calls.progress(event["call"], status="in_progress")
+            case "changed" if event.get("call") in self.kinds and event.get("paths"):
                 places = [calls.place(event["root"], path) for path in event["paths"]]
-                yield acp.update_tool_call(event["call"], locations=places)
+                yield calls.progress(event["call"], locations=places)
             case "result":
-                self.open_calls.pop(event["call"], None)
+                self.kinds.pop(event["call"], None)
+                self._outputs.pop(event["call"], None)
                 yield calls.finish(event, self._root)
             case "turn_ended" if is_awaited:
                 self._begin_reply()
@@ -87,7 +93,9 @@ class Translator:
         self._root = info["workspace"]
         if info["sandbox"] != self._mode:
             self._mode = info["sandbox"]
-            yield acp.helpers.update_current_mode(self._mode)
+            yield schema.CurrentModeUpdate(
+                session_update="current_mode_update", current_mode_id=self._mode
+            )
         if info["task"] != self._title:
             self._title = info["task"]
             yield schema.SessionInfoUpdate(session_update="session_info_update", title=self._title)
@@ -121,8 +129,9 @@ class Translator:
         self._begin_reply()
         for block in blocks:
             if block["type"] == "call":
-                self.open_calls[block["id"]] = ""
-                yield calls.start(block, self._root)
+                started = calls.start(block, self._root)
+                self.kinds[block["id"]] = started.kind or "other"
+                yield started
 
     def _message(self, event: Json) -> Iterator[Update]:
         if event["seq"] in self.own_messages:
@@ -131,17 +140,14 @@ class Translator:
             quoted = "\n".join(f"> {line}" for line in inert(event["text"]).splitlines())
             yield remark(f"Mail from {event['from_name']}:\n\n{quoted}")
         elif event["sender"] == "user":
-            images = [
-                acp.image_block(i["base64"], i["media_type"]) for i in event.get("images", ())
-            ]
-            for block in (acp.text_block(event["text"]), *images):
+            for block in (calls.text_block(event["text"]), *calls.image_blocks(event)):
                 yield schema.UserMessageChunk(
                     session_update="user_message_chunk", content=block, message_id=str(event["seq"])
                 )
 
 
 def _chunk(kind: str, text: str, message_id: str) -> Update:
-    block = acp.text_block(text)
+    block = calls.text_block(text)
     if kind == "text":
         return schema.AgentMessageChunk(
             session_update="agent_message_chunk", content=block, message_id=message_id

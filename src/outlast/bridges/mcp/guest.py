@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +15,7 @@ from outlast.errors import OutlastError
 
 Json = dict[str, Any]
 
+RECEIPT_DELAY_S = 0.02  # so that a receipt does not hold up its result, or the next quick call
 _OBSERVERS = ("read", "search", "job", "team")
 
 
@@ -38,7 +38,8 @@ class Guest:
         self.name: str = seat.info["name"]
         self._env = environment()
         self._open = [_inherit(called) for called in owed]
-        self._errands: set[asyncio.Task[None]] = set()
+        self._receipts: list[str] = []
+        self._reporter: asyncio.Task[None] | None = None
 
     async def open(self, tool: str, arguments: Json) -> OpenCall:
         """Make the call, unless the same one is still unanswered: that must not run twice."""
@@ -75,7 +76,9 @@ class Guest:
 
     def handed(self, calls: list[OpenCall]) -> None:
         self._open = [call for call in self._open if call not in calls]
-        self._later(self.host.call("guest.handed", session=self.id, calls=[c.id for c in calls]))
+        self._receipts += [call.id for call in calls]
+        if self._reporter is None or self._reporter.done():
+            self._reporter = asyncio.create_task(self._report_receipts())
 
     async def cancel(self, call: OpenCall) -> None:
         call.cancelled, call.attended = True, False
@@ -83,17 +86,16 @@ class Guest:
 
     async def leave(self) -> None:
         """Whatever is running goes on."""
-        if self._errands:
-            await asyncio.wait(self._errands, timeout=2)
+        if self._reporter:
+            await asyncio.wait([self._reporter], timeout=2)
         self.seat.lock.release()
 
-    def _later(self, work: Coroutine[Any, Any, object]) -> None:
-        async def run() -> None:
+    async def _report_receipts(self) -> None:
+        while self._receipts:
+            await asyncio.sleep(RECEIPT_DELAY_S)
+            calls, self._receipts = self._receipts, []
             with contextlib.suppress(OutlastError):  # at worst, a result is mentioned again
-                await work
-
-        self._errands.add(task := asyncio.create_task(run()))
-        task.add_done_callback(self._errands.discard)
+                await self.host.call("guest.handed", session=self.id, calls=calls)
 
 
 def _is_stale(call: OpenCall) -> bool:

@@ -99,13 +99,13 @@ class Bridge:
     async def _open(
         self, guest: Guest, request: str, params: types.CallToolRequestParams
     ) -> OpenCall:
-        """Shielded: a call that the host has accepted must be known here, to cancel or hand over."""
+        """Shielded: a call that the host accepted must be known here, to cancel or hand over."""
         opening = asyncio.create_task(guest.open(params.name, params.arguments or {}))
         self._unanswered[request] = opening
         return await asyncio.shield(opening)
 
     async def _cancel(self, _: Context, params: types.CancelledNotificationParams) -> None:
-        """Only this ends a call. The SDK also cancels its handlers when the client merely leaves."""
+        """Only this ends a call. The SDK also cancels handlers when the client merely leaves."""
         if (opening := self._unanswered.pop(str(params.request_id), None)) and self._guest:
             with contextlib.suppress(OutlastError):
                 await self._guest.cancel(await opening)
