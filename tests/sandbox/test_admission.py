@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from outlast.errors import OutlastError
 from outlast.sandbox.probe import probe_backends
 from outlast.testing import call
 from sandbox.rig import Guest, host_for, require
@@ -53,6 +54,18 @@ def test_a_bwrap_in_the_workspace_is_ignored_and_a_changed_one_is_probed_again(t
         assert len(machine.events(guest.id, "intent")) == 1 and not (guest.root / "ran").exists()
         install(tmp_path / "bin", honest)
         guest.run("true")
+
+
+def test_a_full_disk_is_named_as_the_cause_and_not_remembered(tmp_path):
+    full = tmp_path / "full"
+    script = f"#!/bin/sh\n[ -e {full} ] && echo 'No space left on device' >&2 && exit 1\n"
+    with host_for(tmp_path, "bubblewrap") as machine:
+        env = install(tmp_path / "bin", script + 'exec {real} "$@"\n')
+        full.touch()
+        with pytest.raises(OutlastError, match="Make room"):
+            Guest(machine, env=env)
+        full.unlink()
+        Guest(machine, env=env).run("true")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no backend to probe")

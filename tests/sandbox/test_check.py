@@ -1,5 +1,6 @@
 """`check`: a fixed tree, writes thrown away, and recovery in the real sandbox."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import psutil
 import pytest
 from support.machine import kill, wait_for
 
+from outlast.client.connection import Connection
+from outlast.errors import OutlastError
 from outlast.sandbox.places import tmp_folder
 from outlast.testing import call
 from sandbox.rig import Guest, host_for, require
@@ -149,15 +152,20 @@ def test_a_linked_worktrees_repository_is_not_changed_either(guest, host):
     assert "second" not in linked.git("log")
 
 
-def test_killed_during_it_the_next_host_adopts_it(own_host):
-    guest = Guest(own_host)
+def test_killed_during_it_the_next_host_adopts_it(guest, host):
     guest.write({"a": "1"})
     started = begin(guest, "cat a")
-    own_host.kill_host()
+    killed = host.kill_host()
+    wait_for(lambda: revived(host, killed))  # by the keeper, and so as the same user
     guest.write({"a": "2"})
     assert output(guest.use("check", command="cat a")) == "2"
-    let_go(own_host, guest.id)
-    assert output(guest.finish(started)) == "1" and runs(own_host, guest.id) == 1
+    let_go(host, guest.id)
+    assert output(guest.finish(started)) == "1" and runs(host, guest.id) == 1
+
+
+def revived(machine, killed):
+    with contextlib.suppress(OutlastError), Connection(machine.home, start=False) as connection:
+        return connection.call("host.status")["pid"] != killed
 
 
 def lose_everything(machine):
@@ -192,6 +200,18 @@ def test_a_lost_check_runs_again_on_the_same_tree(own_host):
     let_go(own_host, guest.id)
     revive(guest)
     assert output(guest.finish(started)) == "./a:1" and runs(own_host, guest.id) == 2
+
+
+def test_protected_paths_are_put_back_after_a_lost_command_too(own_host):
+    guest = Guest(own_host)
+    started = guest.start("shell", command=f"echo {{}} > .mcp.json; {GATE}")
+    wait_for(lambda: runs(own_host, guest.id))
+    lose_everything(own_host)
+    (unsynced,) = Path(own_host.home.path, "guards").glob(f"{guest.id}-*")
+    unsynced.write_bytes(b"")
+    revive(guest)
+    assert "was put back" in guest.finish(started)["evidence"]
+    assert list(guest.root.iterdir()) == []
 
 
 def test_a_lost_check_parks_if_its_toolchain_changed(own_host):

@@ -1,5 +1,6 @@
 """What every backend does, end to end. Where they differ, the test says which declares what."""
 
+import contextlib
 import re
 import socket
 import subprocess
@@ -7,7 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
+from support.machine import is_alive, wait_for
 
 from outlast.system import transport
 from outlast.testing import ScriptedModel, call
@@ -91,6 +94,22 @@ def test_signals_do_not_leave_the_sandbox(guest, host):
         assert bystander.poll() is None
     guest.run("sleep 60 & kill $!; wait $!", code=143)
 
+    other = Guest(host)
+    other.use("shell", command="touch ~/by-job; exec sleep 61", background=True)
+    keeper = psutil.Process(host.call("host.status")["keeper_pid"])
+    job = wait_for(lambda: running_under(keeper, ["sleep", "61"]))
+    guest.run(f"kill {job.pid}", code=None)
+    assert is_alive(job) and not (host.user / "by-job").exists()
+    other.use("job", action="kill", id="j1")
+
+
+def running_under(top, argv):
+    for process in top.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if process.cmdline() == argv:
+                return process
+    return None
+
 
 def test_exit_codes_come_through_and_leftovers_become_a_job(guest):
     assert "job" not in guest.run("exit 7", code=7)
@@ -105,6 +124,7 @@ def test_exit_codes_come_through_and_leftovers_become_a_job(guest):
 def test_git_commits_while_hooks_config_and_settings_stay_as_they_were(guest):
     commit_something(guest)
     config = guest.read(".git/config")
+    guest.run("git commit -q --allow-empty -m checked", tool="check")
     guest.run("echo 2 > a && git commit -qam second && git switch -qc topic")
     assert "second" in guest.git("log", "-1")
     text = guest.use(
@@ -116,6 +136,15 @@ def test_git_commits_while_hooks_config_and_settings_stay_as_they_were(guest):
     assert guest.read(".git/config") == config
     for name in (".git/hooks/pre-commit", ".git/commondir", ".mcp.json", ".outlast"):
         assert not (guest.root / name).exists()
+
+
+def test_what_a_leftover_does_to_a_protected_path_is_reported(guest, host):
+    if host.backend == "seatbelt":
+        pytest.skip("Seatbelt blocks it")
+    guest.run("(until [ -e go ]; do sleep 0.02; done; echo {} > .mcp.json) & true")
+    guest.write({"go": ""})
+    guest.use("job", action="wait", id="j1")
+    assert ".mcp.json changed" in host.events(guest.id, "noted")[-1]["text"]
 
 
 def test_the_repository_cannot_be_swapped_for_another(guest, host):

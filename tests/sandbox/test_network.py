@@ -183,9 +183,11 @@ def test_maven_uses_the_proxy_and_the_projects_cache(private, outside):
     assert (asked["subject"], fetched.read_bytes()) == ("files.invalid", b"hello from outside")
 
 
-def test_a_question_goes_when_its_command_does(private):
-    guest = Guest(private)
-    guest.use("shell", command=f"{CURL} http://files.invalid/", background=True)
+def test_a_question_goes_when_its_command_gives_up_and_the_model_is_told(guest, host):
+    giving_up = "until [ -e go ]; do sleep 0.02; done; kill $!; wait"
+    started = guest.start("shell", command=f"{CURL} http://files.invalid/ & {giving_up}")
     guest.asked()
-    guest.use("job", action="kill", id="j1")
-    wait_for(lambda: not private.info(guest.id)["approvals"])
+    guest.write({"go": ""})
+    assert "files.invalid waited for the user" in guest.finish(started)["text"]
+    wait_for(lambda: not host.info(guest.id)["approvals"])
+    assert guest.run("true") == "(no output)"

@@ -51,7 +51,7 @@ def test_the_key_is_in_no_environment_argv_store_log_or_request(guest, host):
     def script(request):
         if request.step == len(steps):  # the terminal and the server are still running
             for process in processes_of(host):
-                with contextlib.suppress(psutil.NoSuchProcess):
+                with contextlib.suppress(psutil.Error):
                     outside.append(f"{process.cmdline()} {process.environ()}")
         return [*steps, call("terminal", action="close", id="t1"), "done"][request.step]
 

@@ -1,11 +1,11 @@
 """Lets a backend be used only after a real probe, and again only while its binary is unchanged."""
 
 import asyncio
-import contextlib
+import errno
 import os
 from collections.abc import Callable, Mapping
 
-from outlast.errors import Refused
+from outlast.errors import OutlastError, Refused, StorageError
 from outlast.home import Home
 from outlast.sandbox import probe
 from outlast.sandbox.backend import Backend, find_backend
@@ -14,10 +14,17 @@ from outlast.sandbox.gateway.link import GatewayLink
 
 _GATEWAY_ATTEMPTS = 5
 _PROBE_DELAY_S = 0.3  # by then the first model request has left, and the model is thinking
+_DISK_FAULTS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EIO)]
 
 
-def refusal(name: str, cause: object) -> Refused:
+def refusal(name: str, cause: object) -> OutlastError:
     because = str(cause).rstrip(".")
+    # The cause is often another process's last line. bubblewrap says ENOSPC of namespace limits.
+    if any(fault in because for fault in _DISK_FAULTS) and "namespace" not in because:
+        return StorageError(
+            f"The sandbox could not be set up, so nothing ran: {because}. Make room on the disk "
+            "that holds Outlast's home, and try again."
+        )
     return Refused(
         f"The {name} sandbox does not work here, so nothing ran: {because}. {probe.ways_on(name)}"
     )
@@ -42,6 +49,9 @@ class Admitted:
             self._probed = asyncio.create_task(self._probe())
         return self._probed if self._probed and (fully or self._probed.done()) else self._started
 
+    def has_failed(self) -> bool:
+        return (verdict := self.verdict(fully=False)).done() and bool(verdict.result())
+
     def drop(self) -> None:
         self._timer.cancel()
 
@@ -58,7 +68,7 @@ class Admitted:
         for _ in range(_GATEWAY_ATTEMPTS):
             try:
                 await self._connect()
-            except Refused as error:
+            except (Refused, OSError) as error:
                 raise refusal(self.backend.name, error) from None
             if "loopback" in self.backend.enforces:  # it is made when a command joins it
                 return PRIVATE_PROXY_PORT
@@ -99,20 +109,21 @@ class Admission:
         self._found: dict[tuple[object, ...], Admitted] = {}
         self._by_program: dict[tuple[object, ...], Admitted] = {}
 
-    def begin(self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...]) -> None:
-        """Sets the trial going on a thread. `admit` reports whatever goes wrong."""
-        with contextlib.suppress(Refused):
-            self._find(name, env, untrusted)
-
     async def admit(
-        self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...], *, fully: bool
+        self,
+        name: str,
+        env: Mapping[str, str],
+        untrusted: tuple[str, ...],
+        *,
+        fully: bool,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> Admitted:
         """Unless `fully`, it returns once the backend can start, and the probe goes on behind."""
         try:
             admitted = self._find(name, env, untrusted)
             verdict = admitted.verdict(fully)
+            meanwhile()
             if cause := verdict.result() if verdict.done() else await asyncio.shield(verdict):
-                self.doubt()  # so that the next attempt notices a repair
                 raise Refused(cause)
         except Refused as error:
             raise refusal(name, error) from None
@@ -128,6 +139,8 @@ class Admission:
         await asyncio.gather(*(admitted.close() for admitted in self._by_program.values()))
 
     def _find(self, name: str, env: Mapping[str, str], untrusted: tuple[str, ...]) -> Admitted:
+        if any(admitted.has_failed() for admitted in self._by_program.values()):
+            self.doubt()  # the cause may have passed, or been repaired
         asked = (name, env.get("PATH"), untrusted)
         known = self._found.get(asked)
         if known is None or known.stamp != _stamp(known.backend.program):

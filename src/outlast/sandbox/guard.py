@@ -2,6 +2,9 @@
 
 That is all of them under Landlock. Under bubblewrap it is those that do not exist yet, since a
 mount point would litter the user's folder.
+
+Each command has a record, which is not synced. For a power cut, each workspace has a durable copy
+of its latest one, written only when that differs.
 """
 
 import contextlib
@@ -15,6 +18,7 @@ import msgspec
 from outlast.errors import Refused
 from outlast.faults import fault_point
 from outlast.home import Home
+from outlast.sandbox.places import short_name
 from outlast.sandbox.policy import Policy, deepest
 from outlast.sandbox.repository import satellites
 from outlast.system import disk
@@ -39,8 +43,9 @@ def uncovered(policy: Policy, backend: str) -> list[str]:
 class Guard:
     def __init__(self, home: Home) -> None:
         self._records, self._kept = home.join("guards"), home.join("reverted")
+        self._durable: dict[str, int] = {}  # by workspace, the hash of its durable copy
 
-    def record(self, launch_id: str, paths: list[str]) -> None:
+    def record(self, launch_id: str, paths: list[str]) -> bytes:
         before = {}
         for path in map(os.fsencode, paths):
             if (contents := _capture(path)) is None:
@@ -50,26 +55,32 @@ class Guard:
                 )
             before[path] = contents
         if not os.path.isdir(self._records):
-            os.makedirs(self._records, exist_ok=True)
-        # Not synced: it must outlast the host, but no command outlasts the machine.
+            disk.make_private_folder(self._records)
         with open(os.path.join(self._records, launch_id), "wb") as file:
-            file.write(msgspec.msgpack.encode(before))
+            file.write(data := msgspec.msgpack.encode(before))
+        return data
 
-    def refresh(self, launch_id: str) -> None:
-        record = os.path.join(self._records, launch_id)
-        with contextlib.suppress(FileNotFoundError):
-            if time.time() - os.stat(record).st_mtime > _FRESH_S:
-                with open(record, "rb") as file:
-                    paths = [os.fsdecode(path) for path in _decode(file.read())]
-                self.record(launch_id, paths)
-
-    def settle(self, launch_id: str, *, restore: bool) -> str:
-        """What changed, in words. Safe to repeat after a crash."""
-        record = os.path.join(self._records, launch_id)
+    def refresh(self, launch_id: str, workspace: str) -> None:
         try:
-            with open(record, "rb") as file:
-                before = _decode(file.read())
-        except (FileNotFoundError, msgspec.DecodeError):
+            with open(os.path.join(self._records, launch_id), "rb", buffering=0) as file:
+                data, recorded_at = file.read(), os.fstat(file.fileno()).st_mtime
+        except FileNotFoundError:
+            return
+        if time.time() - recorded_at > _FRESH_S:
+            data = self.record(launch_id, [os.fsdecode(path) for path in _decode(data)])
+        if self._durable.get(workspace) != hash(data):
+            disk.write_atomically(self._copy_for(workspace), data)
+            self._durable[workspace] = hash(data)
+
+    def _copy_for(self, workspace: str) -> str:
+        return os.path.join(self._records, f"latest-{short_name(workspace)}")
+
+    def settle(self, launch_id: str, workspace: str, *, restore: bool, goes_on: bool) -> str:
+        """What changed, in words. Safe to repeat after a crash."""
+        before = _load(record := os.path.join(self._records, launch_id))
+        if before is None and restore:
+            before = _load(self._copy_for(workspace))
+        if before is None:
             return ""
         notes = []
         for number, (name, contents) in enumerate(before.items()):
@@ -90,7 +101,9 @@ class Guard:
                 notes.append(f"{changed}, and was put back. The other version is at {kept}.")
             except OSError as error:
                 notes.append(f"{changed}, and cannot be put back ({error}). Tell the user.")
-        os.unlink(record)
+        if not goes_on:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(record)
         return "\n".join(f"[sandbox: {note}]" for note in notes)
 
     def forget(self, session_id: str) -> None:
@@ -98,6 +111,12 @@ class Guard:
             for name in os.listdir(self._records):
                 if name.startswith(session_id):
                     os.unlink(os.path.join(self._records, name))
+
+
+def _load(record: str) -> dict[bytes, Contents] | None:
+    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError), open(record, "rb") as file:
+        return _decode(file.read())
+    return None
 
 
 def _capture(top: bytes) -> Contents | None:
@@ -125,8 +144,9 @@ def _capture(top: bytes) -> Contents | None:
 def _restore(top: str, contents: Contents, kept: str) -> None:
     fault_point("sandbox.restore.before")
     if os.path.lexists(top):
-        os.makedirs(os.path.dirname(kept), exist_ok=True)
+        disk.make_private_folder(os.path.dirname(kept))
         shutil.move(top, kept)
+        disk.sync_folder(os.path.dirname(kept))
     for name, (mode, data) in contents.items():  # each folder comes before what is in it
         path = os.fsdecode(name)
         if stat.S_ISDIR(mode):
@@ -135,4 +155,5 @@ def _restore(top: str, contents: Contents, kept: str) -> None:
             os.symlink(os.fsdecode(data), path)
         elif stat.S_ISREG(mode):
             disk.write_atomically(path, data, stat.S_IMODE(mode))
+    disk.sync_folder(os.path.dirname(top))
     fault_point("sandbox.restore.after")

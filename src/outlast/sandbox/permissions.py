@@ -27,6 +27,7 @@ class Permissions:
         self._rules = rules
         self._denied: dict[str, set[str]] = {}  # by session, so that a tool's retries ask once
         self._lent: dict[str, set[str]] = {}  # by session: its external agents' domains
+        self._unanswered: dict[str, set[str]] = {}  # by session, until a result reports them
         self._turns = weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     def lend(self, session_id: str, names: tuple[str, ...]) -> None:
@@ -36,6 +37,11 @@ class Permissions:
     def forget(self, session_id: str) -> None:
         self._denied.pop(session_id, None)
         self._lent.pop(session_id, None)
+        self._unanswered.pop(session_id, None)
+
+    def take_unanswered(self, session_id: str) -> list[str]:
+        """The domains that were asked about in vain. Most tools give up before a person is back."""
+        return sorted(self._unanswered.pop(session_id, ()))
 
     async def command(self, session: Session, text: str, reason: str, call: Call | None) -> None:
         exact = self._rules.subjects(session.project, "command")
@@ -104,7 +110,10 @@ class Permissions:
         if host in self._denied.get(session.id, ()) or session.state.ended:
             return False
         reason = f"A command wants to connect to it, on port {port}."
-        if allowed := (await session.approval("domain", host, reason)).allow:
+        (unanswered := self._unanswered.setdefault(session.id, set())).add(host)
+        allowed = (await session.approval("domain", host, reason)).allow
+        unanswered.discard(host)
+        if allowed:
             self._rules.add(session.project, "domain", host)
         else:
             self._denied.setdefault(session.id, set()).add(host)

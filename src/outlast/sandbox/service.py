@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from outlast.home import Home
+from outlast.journal.events import Noted
 from outlast.sandbox import denials, places, toolchains
 from outlast.sandbox.admission import Admission, Admitted
 from outlast.sandbox.backend import native_backends
@@ -85,9 +86,7 @@ class Sandboxes:
             name = next(iter(native_backends()), "approvals")
         if name not in UNCONFINED:
             untrusted = self._untrusted(workspace, config, env)
-            self._admission.begin(name, env, untrusted)
-            meanwhile()
-            await self._admission.admit(name, env, untrusted, fully=False)
+            await self._admission.admit(name, env, untrusted, fully=False, meanwhile=meanwhile)
         return name
 
     async def admitted(self, session: Session) -> Admitted | None:
@@ -158,18 +157,20 @@ class Sandboxes:
     def before_start(self, launch: Launch) -> None:
         """After any wait for the lease, so that what changed meanwhile is not laid to it."""
         if launch.entry is not None:
-            self._guard.refresh(launch.id)
+            self._guard.refresh(launch.id, launch.cwd)
 
-    async def settle(self, session: Session, launch_id: str, *, restore: bool = True) -> str:
+    async def settle(
+        self, session: Session, launch_id: str, *, restore: bool = True, goes_on: bool = False
+    ) -> str:
         """After a command: puts back protected paths that the backend could not cover.
 
         After a job or a terminal, pass `restore=False`: over so long, the user may have changed
-        them, so they are only reported.
+        them, so they are only reported. `goes_on` is for a command whose leftovers become a job.
         """
         if session.settings.backend in UNCONFINED:
             return ""
-        if note := self._guard.settle(launch_id, restore=restore):
-            session.show("notice", note)
+        if note := self._guard.settle(launch_id, session.root, restore=restore, goes_on=goes_on):
+            session.record(Noted(note))
         return note
 
     def explain(self, session: Session, output: str, exit_code: int | None) -> str:
@@ -180,11 +181,16 @@ class Sandboxes:
             missed = denials.withheld(sorted(secrets), output)
         if (name := session.settings.backend) in UNCONFINED:
             return missed
-        if exit_code and output.startswith("bwrap: "):
+        if exit_code and output.startswith(("bwrap: ", "nsenter: ")):
             self._admission.doubt()
         notes = [
             f"[sandbox: {text} If it is needed, set `grant` to it and give a `reason`.]"
             for text in self._blocked.pop(session.id, ())
+        ]
+        notes += [
+            f"[sandbox: {host} waited for the user, who has not answered yet. To wait for the "
+            "answer before the command starts, set `grant` to it and give a `reason`.]"
+            for host in self._permissions.take_unanswered(session.id)[:_BLOCKS_KEPT]
         ]
         enforced = self._enforced.get(name, frozenset())
         notes.append(denials.explain(for_session(session), enforced, output, exit_code))

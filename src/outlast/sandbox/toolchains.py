@@ -17,7 +17,7 @@ _MOVED = {
     "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
     "DENO_DIR": "deno", "CARGO_HOME": "cargo", "GOCACHE": "go-build", "GOPATH": "go",
     "GOMODCACHE": "go/pkg/mod", "CCACHE_DIR": "ccache", "GRADLE_USER_HOME": "gradle",
-    "XDG_STATE_HOME": "state",
+    "XDG_STATE_HOME": "state", "CHROME_CONFIG_HOME": "chrome",
 }  # fmt: skip
 # Installations that live among the user's caches, and must still be found there.
 _LEFT = {

@@ -57,7 +57,9 @@ async def examine(call: Call, label: str) -> Evidence:
 async def examine_in_workspace(call: Call, label: str) -> Evidence:
     evidence = await examine(call, label)
     if evidence.finding == "lost":  # whatever it changed is still this call's
+        note = await call.session.runtime.sandboxes.settle(call.session, call.key)
         await _record_changes(call)
+        return Evidence("lost", f"{_lost(call, label)}\n{note}".strip())
     return evidence
 
 
@@ -91,10 +93,12 @@ async def run_in_workspace(call: Call, label: str, *, keep: bool = False) -> Out
     session, sandboxes = call.session, call.session.runtime.sandboxes
     try:
         ending = await run_to_exit(call, call.prepared, label)
-    except Unknowable:
+    except Unknowable as lost:
+        note = await sandboxes.settle(session, call.key)
         await _record_changes(call)
-        raise
-    notes = [await sandboxes.settle(session, call.key), await _record_changes(call)]
+        raise Unknowable(f"{lost}\n{note}".strip()) from None
+    note = await sandboxes.settle(session, call.key, goes_on=ending.leftovers and not ending.ended)
+    notes = [note, await _record_changes(call)]
     if ending.leftovers and not ending.ended:
         job = start_job(call, label, leftovers=True)
         notes.append(f"It left processes running, which are now job {job.id}.")

@@ -43,8 +43,9 @@ class Loopback:
         count = namespaces.visit(self.proxy_listener, namespaces.count_sockets)
         self._looks += 1
         has_own = count > 1 + len(self._granted)
-        if count != self._counted or (has_own and self._looks % _SCAN_EVERY == 0):
-            self._counted = count
+        is_due = count != self._counted or self._looks % _SCAN_EVERY == 0
+        self._counted = count
+        if is_due and (has_own or self._shown):  # a listing walks the whole machine's table
             self.ports()
 
     def ports(self) -> list[tuple[int, int]]:

@@ -20,6 +20,9 @@ class Verdict(NamedTuple):
     upstream: str = ""  # the proxy that the user's own environment names
 
 
+WITHDRAWN = Verdict("its command has ended")
+
+
 class _Failure(Exception):
     def __init__(self, status: str, text: str) -> None:
         self.status, self.text = status, text
@@ -65,6 +68,8 @@ class Proxy(NamedTuple):
             raise _Failure("400 Bad Request", f"this is not a proxy request: {error}") from None
         port = given_port or (443 if tunnel else 80)
         verdict = self.decide(host, port)
+        if verdict is WITHDRAWN:
+            return
         if verdict.refusal:
             raise self._blocked(host, port, verdict.refusal)
         authority = domains.join_authority(host, port if tunnel else given_port)

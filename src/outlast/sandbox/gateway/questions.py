@@ -7,7 +7,7 @@ import socket
 import threading
 from typing import Any
 
-from outlast.sandbox.gateway.proxy import Verdict
+from outlast.sandbox.gateway.proxy import WITHDRAWN, Verdict
 
 _REMEMBERED_LIMIT = 4096
 
@@ -69,4 +69,4 @@ class HostLine:
         with self._changed:
             for number in [n for n, asked in self._open.items() if asked["subject"][0] == session]:
                 self.send({"withdrawn": number})
-                self.answer(number, Verdict("the command has ended"))
+                self.answer(number, WITHDRAWN)
