@@ -80,5 +80,6 @@ def test_a_narrow_window_loses_nothing_and_resizing_leaves_nothing_behind(place,
         rule = f"\n{'─' * (columns - 1)}\n"
         window.shows(f"\n{rule}› a draft{rule}")
     text = window.text()
-    assert [text.count(each) for each in ("The live tail", "Working", "Paragraph 11.")] == [1, 1, 1]
+    for once in ("The live tail", "Working", "Paragraph 11."):
+        assert text.count(once) == 1, text
     assert text.count("─") == 2 * 19

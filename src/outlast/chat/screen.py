@@ -46,7 +46,8 @@ class _ScrollingRenderer(Renderer):
         """The live rows take only the room that they need, so the terminal is never asked."""
 
     def render(self, app: Application[Any], layout: Layout, is_done: bool = False) -> None:
-        if self.finished:
+        # A frame can come before the signal that the window has changed.
+        if self.finished or self._last_size not in (None, self.output.get_size()):
             self._write_finished()
         super().render(app, layout, is_done)
 
