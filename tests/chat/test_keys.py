@@ -50,6 +50,7 @@ def test_lines_pastes_files_images_and_history(place, open_window):
     window.press("C-c")
     window.say("!echo from-$((40 + 2))")
     window.shows("from-42")
+    window.idle()
     window.say(f"my key is {model.key}")
     window.shows("Reply 2.")
     assert "from-42" in model.requests[1].last.text
