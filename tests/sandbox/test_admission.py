@@ -3,10 +3,12 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from outlast.errors import OutlastError
+from outlast.sandbox.places import cache_folder
 from outlast.sandbox.probe import probe_backends
 from outlast.testing import call
 from sandbox.rig import Guest, host_for, require
@@ -82,6 +84,19 @@ def test_landlock_needs_no_bwrap_and_says_that_it_is_weaker(machine):
     done = machine.outlast("run", "go", env=install(machine.folder / "bin", BROKEN))
     assert "weaker" in done.stderr
     assert (machine.project / "ran").exists() and not (machine.user / "out").exists()
+
+
+def test_only_folders_long_unused_are_cleared_away(tmp_path):
+    with host_for(tmp_path, "bubblewrap") as machine:
+        work = Path(machine.home.work)
+        used = Path(cache_folder(machine.home, str(machine.project)))
+        for folder in (work / "cache/old", work / "tmp/old", used):
+            folder.mkdir(parents=True)
+            os.utime(folder, (0, 0))
+        (work / "cache/recent").mkdir()
+        Guest(machine, machine.project).run("true")
+    assert set(work.glob("cache/*")) == {used, work / "cache/recent"} and used.stat().st_mtime > 0
+    assert not (work / "tmp/old").exists()
 
 
 def test_the_demo_is_confined_on_a_machine_without_bubblewrap(machine):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from outlast.home import Home
 
-_TMP_KEPT_S = 10 * 24 * 3600
+_KEPT_DAYS = {"tmp": 10, "cache": 30}
 _CREDENTIALS = """
 .ssh .gnupg .aws .azure .kube .docker .netrc _netrc .git-credentials .pypirc .pgpass .my.cnf
 .password-store .vault-token .boto .s3cfg .oci .pki .env .Xauthority
@@ -74,13 +74,14 @@ def tmp_folder(home: Home, session_id: str) -> str:
     return os.path.join(home.work, "tmp", session_id)
 
 
-def remove_old_tmp(home: Home, spared_sessions: set[str]) -> None:
-    """Most sessions are never archived, and each `exec` has a folder."""
-    with contextlib.suppress(OSError):
-        for entry in list(os.scandir(tmp_folder(home, ""))):
-            is_old = entry.stat().st_mtime < time.time() - _TMP_KEPT_S
-            if is_old and entry.name not in spared_sessions:
-                remove_tree(entry.path)
+def remove_unused(home: Home, spared_names: set[str]) -> None:
+    """Most sessions are never archived, each `exec` has a folder, and projects are abandoned."""
+    for kind, days in _KEPT_DAYS.items():
+        with contextlib.suppress(OSError):
+            for entry in list(os.scandir(os.path.join(home.work, kind))):
+                is_old = entry.stat().st_mtime < time.time() - days * 24 * 3600
+                if is_old and entry.name not in spared_names:
+                    remove_tree(entry.path)
 
 
 def remove_tree(folder: str) -> None:

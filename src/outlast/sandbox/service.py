@@ -57,6 +57,7 @@ class Sandboxes:
         self._admission = Admission(home, self._gateways.__getitem__)
         self._guard = Guard(home)
         self._enforced: dict[str, frozenset[str]] = {}  # by backend
+        self._caches_used: set[str] = set()
         self._blocked: dict[str, list[str]] = {}  # by session, until a result reports them
 
     @functools.cached_property
@@ -133,6 +134,9 @@ class Sandboxes:
             await asyncio.to_thread(
                 toolchains.create_cache, policy.cache, session.root, session.env
             )
+        if (cache_name := os.path.basename(policy.cache)) not in self._caches_used:
+            self._caches_used.add(cache_name)
+            os.utime(policy.cache)
         if isolated and policy.mode == "read-only":
             policy = dataclasses.replace(policy, writable=(*policy.writable, policy.workspace))
         if writable:
@@ -229,7 +233,7 @@ class Sandboxes:
         await self._admission.close()
         if self._enforced:
             loaded = {session.id for session in self._sessions.loaded()}
-            await asyncio.to_thread(places.remove_old_tmp, self._home, loaded)
+            await asyncio.to_thread(places.remove_unused, self._home, loaded | self._caches_used)
         for gateway in self._gateways.values():
             await gateway.close()
 

@@ -1,6 +1,7 @@
 """The `check` tool: a command run against the accepted tree, with its writes thrown away."""
 
 import asyncio
+import contextlib
 import dataclasses
 import functools
 import os
@@ -130,10 +131,12 @@ async def _run_on_snapshot(call: Call, plan: CheckPlan) -> Exit:
     if admitted is None or (scratch := await admitted.overlay_scratch()) is None:
         raise ToolError("The check was lost, and cannot be isolated any more. Run it again.")
     keys = [key.encode(errors="replace") for key in redactable(session.secrets)]
+    is_warm = sandboxes.snapshots.is_warm(session.root)
     try:
-        snapshot = await sandboxes.snapshots.take(
-            call.key, session.workspace.store, session.root, plan.tree, keys
-        )
+        with contextlib.nullcontext() if is_warm else session.waiting("check's first copy"):
+            snapshot = await sandboxes.snapshots.take(
+                call.key, session.workspace.store, session.root, plan.tree, keys
+            )
     except OSError as error:
         raise ToolError(f"The check's copy could not be made: {error}. Use shell.") from None
     outside = [f for f in for_session(session).repository.folders if not within(f, session.root)]

@@ -43,6 +43,10 @@ class Snapshots:
         self._taken: set[str] = set()  # launches of this host
         self._removals: dict[str, asyncio.Future[None]] = {}
 
+    def is_warm(self, root: str) -> bool:
+        """Otherwise the next snapshot may take seconds."""
+        return root in self._shelves
+
     async def take(
         self, launch_id: str, store: Store, root: str, tree: str, keys: list[bytes]
     ) -> Snapshot:
