@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from outlast.agent import compaction, folders, prompt, requests
@@ -72,7 +73,8 @@ def _parents_limit_reached(session: Session) -> str:
 
 async def _get_ready(session: Session) -> None:
     await session.await_key()
-    if not session.state.in_turn or session.prompted_for is not session.settings:
+    is_gone = not os.path.isdir(session.root)  # the model could only go round in circles
+    if is_gone or not session.state.in_turn or session.prompted_for is not session.settings:
         folders.revalidate(session)
         session.reload_config()
         await prompt.refresh(session)
