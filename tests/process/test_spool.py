@@ -80,6 +80,20 @@ def test_reading_gives_the_head_then_skips_to_the_tail(home):
     assert (offset, kept) == (len(data), data[:1000] + data[-spool.TAIL_BYTES :])
 
 
+def test_a_full_disk_keeps_the_newest_output_until_there_is_room(tmp_path):
+    # With its folder missing, every write fails as it would on a full disk.
+    writer = spool.SpoolWriter(str(tmp_path / "later" / "out"), 1_000_000, ())
+    for data in (b"x" * 100_000, b"end"):
+        writer.write(data)
+    assert (writer.total_bytes, writer.unstored_bytes) == (0, 100_003)
+    (tmp_path / "later").mkdir()
+    writer.write(b"", last=True)
+    writer.close()
+    mark = b"\n[... 34,467 bytes lost to a full disk ...]\n"
+    assert (tmp_path / "later" / "out").read_bytes() == mark + b"x" * 65_533 + b"end"
+    assert writer.unstored_bytes == 0
+
+
 def test_only_outputs_that_nobody_has_collected_are_synced(home, monkeypatch):
     ledger, synced = claims.Ledger(home, own_identity()), []
     for name in ("collected", "waiting"):

@@ -102,6 +102,14 @@ def test_an_exit_record_whose_output_a_power_cut_took_is_not_trusted(rig):
     assert rig.examine(launch.id) == "lost"
 
 
+def test_output_that_could_not_be_stored_is_counted_in_the_exit(rig):
+    launch = rig.launch(python("import os; os.write(1, b'result')"))
+    os.mkdir(blocker := claims.path(rig.home, launch.id, "out"))
+    ending = rig.run(launch)
+    os.rmdir(blocker)
+    assert (ending.code, ending.unstored_bytes) == (0, 6)
+
+
 def test_a_dead_hosts_late_start_runs_nothing(own_rig):
     rig, launch = own_rig, own_rig.gated()
     rig.hand_over()

@@ -3,10 +3,12 @@
     ID.claim   a hard link to the ledger of the wrapper that took it
     ID.out     its output (see `spool`)
 
-A ledger's first line is the wrapper's identity, and each later line an id and its exit record. A
-link is made whole or not at all, fails if the name is taken, and needs only its folder synced.
+A ledger's first line is the wrapper's identity, and each later line an id, its exit record and the
+record's CRC-32. A link is made whole or not at all, fails if the name is taken, and needs only its
+folder synced.
 """
 
+import binascii
 import contextlib
 import errno
 import functools
@@ -63,6 +65,7 @@ class Ledger:
         self.create()
         fault_point("wrapper.claim.before")
         os.link(self._path, path(self._home, command_id, "claim"))
+        fault_point("wrapper.claim.unsynced")
         try:
             if command_id in self._recorded:  # it was dropped, and its id is being used again
                 self._write("a", _entry(command_id) + "null", sync=True)
@@ -80,7 +83,9 @@ class Ledger:
         self._recorded.add(command_id)
         self._unsynced.append((time.monotonic(), command_id))
         fault_point("wrapper.exit.before")
-        self._write("a", _entry(command_id) + json.dumps(fields), sync=False)
+        record = json.dumps(fields)
+        checksum = binascii.crc32(record.encode("ascii"))
+        self._write("a", f"{_entry(command_id)}{record} {checksum}", sync=False)
         fault_point("wrapper.exit.after")
 
     @property
@@ -129,9 +134,12 @@ def read_exit(home: Home, command_id: str) -> dict[str, Any] | None:
     try:
         with open(path(home, command_id, "claim"), "rb") as file:
             _, found, rest = file.read().rpartition(_entry(command_id).encode("ascii"))
-        fields: dict[str, Any] | None = json.loads(rest.partition(b"\n")[0]) if found else None
-    except (FileNotFoundError, ValueError):  # none, or cut short by a crash
+    except FileNotFoundError:
         return None
+    record, _, checksum = rest.partition(b"\n")[0].rpartition(b" ")
+    if not (found and record) or checksum != b"%d" % binascii.crc32(record):
+        return None  # none, cut short by a crash, or damaged
+    fields: dict[str, Any] = json.loads(record)
     return fields
 
 

@@ -55,6 +55,8 @@ class Exit:
     leftovers: bool = False
     duration_s: float = 0.0
     start_error: str | None = None
+    # The end of its output, for which the disk had no room.
+    unstored_bytes: int = 0
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Exit":

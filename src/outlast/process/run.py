@@ -112,6 +112,8 @@ class Run:
             if self.exit is None:
                 leftovers = not self._empty and bool(self._tree.members())
                 self.exit = {**self._facts, "leftovers": leftovers, "bytes": self.output_bytes}
+                if unstored := sum(spool.unstored_bytes for spool in self._spools.values()):
+                    self.exit["unstored_bytes"] = unstored
                 self._report_at = None
                 return True
         return False

@@ -32,12 +32,17 @@ _ESCAPES = re.compile(
 class SpoolWriter:
     def __init__(self, path: str, head_bytes: int, secrets: Iterable[str]) -> None:
         self.total_bytes = 0
-        self._unstored_bytes = 0
+        self._lost_bytes = 0
+        self._waiting = b""
         self._path = path
         self._head_bytes = max(head_bytes, 1)
         self._redactor = Redactor(secrets)
         self._head: io.FileIO | None = None
         self._ring: io.FileIO | None = None
+
+    @property
+    def unstored_bytes(self) -> int:
+        return self._lost_bytes + len(self._waiting)
 
     def open(self) -> None:
         """Optional. Making a file is slow, and a program that is starting leaves time for it."""
@@ -45,20 +50,21 @@ class SpoolWriter:
             self._head = io.FileIO(self._path, "w")
 
     def write(self, data: bytes, last: bool = False) -> None:
-        data = self._redactor.feed(data, last)
-        if not (data or self._unstored_bytes):
+        data = self._waiting + self._redactor.feed(data, last)
+        if not data:
             return
-        # A full disk must not stop the command. The gap is marked once there is room.
+        # A full disk must not stop the command. The newest bytes wait for room, after a mark.
         with contextlib.suppress(OSError):
-            if self._unstored_bytes:
-                note = f"\n[... {self._unstored_bytes:,} bytes lost to a full disk ...]\n"
+            if self._lost_bytes:
+                note = f"\n[... {self._lost_bytes:,} bytes lost to a full disk ...]\n"
                 self.total_bytes += self._store(note.encode("ascii"))
-                self._unstored_bytes = 0
+                self._lost_bytes = 0
             while data:
                 stored = self._store(data[:_WRITE_BYTES])
                 self.total_bytes += stored
                 data = data[stored:]
-        self._unstored_bytes += len(data)
+        self._waiting = data[-_WRITE_BYTES:]
+        self._lost_bytes += len(data) - len(self._waiting)
 
     def close(self) -> None:
         for file in (self._head, self._ring):

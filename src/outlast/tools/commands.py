@@ -142,7 +142,7 @@ def outcome_of(
         drop_once_stored(call, keep_output=output.dropped_bytes > 0)
     code = exit_code(ending)
     denial = _denial(call, output.text, code)
-    note = "\n".join(filter(None, [denial, *notes]))
+    note = "\n".join(filter(None, [describe_loss(ending), denial, *notes]))
     lines = [output.text.rstrip("\n") or "(no output)"]
     if output.dropped_bytes:
         lines.append(f"[{output.total_bytes} bytes in all. More of it is in {output.path}]")
@@ -193,6 +193,12 @@ def describe_exit(ending: Exit) -> str:
     if ending.signal:
         return f"Killed by signal {ending.signal} ({signal.strsignal(ending.signal)})"
     return f"Exit code {ending.code}"
+
+
+def describe_loss(ending: Exit) -> str:
+    if not ending.unstored_bytes:
+        return ""
+    return f"The last {ending.unstored_bytes:,} bytes of its output were lost to a full disk."
 
 
 def _lost(call: Call, label: str) -> str:

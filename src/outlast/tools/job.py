@@ -119,14 +119,18 @@ async def watch(session: Session, started: Started) -> None:
         summary, code = "Lost, with no exit record: it may not have finished its work", None
     else:
         summary, code = commands.describe_exit(ending), commands.exit_code(ending)
+        if loss := commands.describe_loss(ending):
+            summary += f". {loss.removesuffix('.')}"
 
     def notice() -> str:
         output = _new_output(session, started.id, NOTICE_BYTES, NOTICE_LINES)
         title = f"Job {started.id} ({one_line(started.label)}) ended. {summary}."
-        return "\n".join(filter(None, (title, output, note)))
+        return "\n".join(filter(None, (title, output)))
 
     by_itself = not started.detail["leftovers"] and not (ending and ending.ended)
     watches.finish(session, Ended(started.id, summary, code), notice, wake=by_itself)
+    if note:  # apart from the notice, which a model that is waiting for the job does not get
+        session.notify(note, wake=False)
     session.journal.after_commit(lambda: runtime.keeper.drop(process, keep_output=True))
 
 

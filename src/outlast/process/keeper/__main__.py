@@ -1,6 +1,7 @@
 """python -m outlast.process.keeper HOME"""
 
 import gc
+import os
 import sys
 
 from outlast.home import Home
@@ -17,16 +18,14 @@ def main() -> None:
     # asyncio does without TLS if it cannot import it, and is 3 MB smaller.
     sys.modules["ssl"] = None  # type: ignore[assignment]
     gc.disable()  # imports make little garbage
-    import asyncio
-
     from outlast.process.keeper.server import keep
     from outlast.process.trees import new_keeper_loop
 
     gc.freeze()
     gc.enable()
-    with asyncio.Runner(loop_factory=new_keeper_loop) as runner:
-        runner.run(keep(home))
+    new_keeper_loop().run_until_complete(keep(home))
     lock.release()
+    os._exit(0)  # a loop that is being closed complains if a wrapper exits just then
 
 
 main()

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from outlast.faults import fault_point
 from outlast.home import Home
 from outlast.process import claims, spool
 from outlast.process.identity import Identity, identities
@@ -47,15 +48,16 @@ class Commands:
         """Whether it ran before is for the wrapper's claim to find out."""
         self.live[command.id] = command
         command.send({"op": "start", **order}, launch)
+        fault_point("keeper.start.before")
         self.wrappers.assign(command)
+        fault_point("keeper.start.after")
 
     def stored_status(self, command_id: str) -> "Header":
-        wrapper = claims.read_claim(self._home, command_id)
-        if wrapper is None:
+        if claims.read_claim(self._home, command_id) is None:
             return {"state": "unclaimed"}
         fields = claims.read_exit(self._home, command_id) or self._unrecorded.get(command_id)
-        if fields is not None and wrapper.boot != identities.boot():
-            # A power cut may have kept the record and not the output.
+        if fields is not None:
+            # A power cut, or damage, may have kept the record and not the output.
             stored = sum(spool.size(self._home, command_id, name) for name in ("out", "err"))
             fields = fields if stored >= fields.get("bytes", 0) else None
         return {"state": "lost"} if fields is None else {"state": "exited", "exit": fields}
@@ -90,7 +92,9 @@ class Commands:
             command.drop_keeping_output = keep_output
             return
         self._unrecorded.pop(command_id, None)
+        fault_point("keeper.drop.before")
         claims.drop(self._home, command_id, keep_output)
+        fault_point("keeper.drop.after")
         self._outputs_kept += keep_output
         if self._outputs_kept >= _PRUNE_EVERY:
             self._outputs_kept = 0
@@ -122,6 +126,7 @@ class Commands:
         if operation is None:
             command.on_data(body)
         elif operation == "exit":
+            fault_point("keeper.exit.before")
             if not message["recorded"]:
                 self._unrecorded[command.id] = message["exit"]
             command.exited(message["exit"])
