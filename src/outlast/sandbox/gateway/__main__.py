@@ -13,12 +13,13 @@ import threading
 from typing import Any, BinaryIO
 
 from outlast.sandbox.gateway import sockets
-from outlast.sandbox.gateway.networks import Networks
 from outlast.sandbox.gateway.proxy import Verdict
 from outlast.sandbox.gateway.questions import HostLine
 from outlast.system import disk, locks
 
 assert sys.platform != "win32"
+
+from outlast.sandbox.gateway.networks import Networks  # noqa: E402
 
 # A dead host's last command may still be on its way, and the next host will want this process.
 _ORPHAN_WAIT_S = 5
