@@ -5,6 +5,14 @@ from typing import Any, Literal
 from msgspec import Struct
 
 
+def check_numbers(fields: Struct) -> None:
+    """Only those that JSON holds exactly: SQLite and the system refuse more, and NaN is lost."""
+    for name in fields.__struct_fields__:
+        value = getattr(fields, name)
+        if isinstance(value, (int, float)) and not abs(value) <= 2**53:
+            raise ValueError(f"`{name}` is out of range")
+
+
 class Text(Struct, frozen=True, tag="text"):
     text: str
 

@@ -65,9 +65,11 @@ class Peer(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         self.paused = True
+        self._transport.pause_reading()  # or the answers to one that never reads would pile up
 
     def resume_writing(self) -> None:
         self.paused = False
+        self._transport.resume_reading()
         self.host.feed.resume(self)
 
     def data_received(self, data: bytes) -> None:

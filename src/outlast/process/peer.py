@@ -31,7 +31,7 @@ class Peer(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             frames = self._reader.feed(data)
-        except ValueError:
+        except (ValueError, RecursionError):
             self.transport.abort()
             return
         for header, body in frames:

@@ -13,7 +13,7 @@ from outlast.agent.recovery import Action
 from outlast.agent.recovery import Evidence as Evidence
 from outlast.errors import ToolError
 from outlast.journal.events import Kind
-from outlast.messages import Image, ToolSpec
+from outlast.messages import Image, ToolSpec, check_numbers
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -33,6 +33,8 @@ class Unknowable(Exception):
 
 class Arguments(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """A tool's arguments. Describe a field with `Annotated[..., msgspec.Meta(description=...)]`."""
+
+    __post_init__ = check_numbers
 
 
 class Outcome(msgspec.Struct):

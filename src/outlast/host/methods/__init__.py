@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from outlast.errors import UsageError
+from outlast.messages import check_numbers
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
@@ -30,7 +31,7 @@ Effect = Literal["query", "repeatable", "change"]
 
 
 class Params(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    pass
+    __post_init__ = check_numbers
 
 
 class SessionParams(Params):

@@ -73,7 +73,7 @@ class Keeper:
         def reply(fields: "Header") -> None:
             peer.send({"n": request.get("n"), **fields})
 
-        operation = request.get("op")
+        operation = str(request.get("op"))
         handlers = self._for_host if peer is self._host else self._for_anyone
         try:
             if self._is_stopping and operation in _STARTING:
