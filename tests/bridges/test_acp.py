@@ -89,6 +89,17 @@ def test_cancel_ends_the_command_and_the_next_prompt_is_answered(place, editor):
     assert editor.prompt(session, "hi") == "end_turn" and editor.words(session).endswith("Hello.")
 
 
+def test_a_prompt_during_a_turn_steers_it(place, desk, editor):
+    SCRIPTS["steer"] = [call("shell", command=place.gated_command()), "Turned."]
+    first = editor.say(session := editor.new(place), "steer")
+    wait_for(lambda: place.read("effect.count"))
+    second = editor.say(session, "turn left")
+    wait_for(lambda: place.info(session)["queued"])
+    place.write("effect.go", "")
+    assert editor.result(first) == editor.result(second) == {"stopReason": "end_turn"}
+    assert desk.scripted.requests[-1].last.text == "turn left"
+
+
 def test_a_prompt_is_cancelled_even_before_it_has_reached_the_host(place, editor):
     SCRIPTS["hasty"] = [stall("Never")]
     prompt = editor.say(session := editor.new(place), "hasty")

@@ -175,6 +175,8 @@ def test_a_keyed_command_runs_once_through_a_host_kill(place):
         slow = client.exec(["python", "-c", "import time; time.sleep(60)"], timeout_s=0.1)
         assert slow.exit_code == 124 and "Timed out" in slow.note
         assert client.exec(["no-such-program"]).exit_code
+        with pytest.raises(errors.Refused, match="64 MB"):
+            client.exec("cat", stdin=bytes(50 * 2**20))
 
 
 def test_a_terminal_outlives_its_client_and_the_host(place):

@@ -28,6 +28,14 @@ base_url = "{base_url}"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 """
+# What docs/integrations.md advises, and patience for a busy machine.
+SERVER_SETTINGS = """
+env_vars = ["OUTLAST_HOME", "VIRTUAL_ENV"]
+tool_timeout_sec = 900
+required = true
+default_tools_approval_mode = "approve"
+startup_timeout_sec = 60
+"""
 
 
 def run(place, program, *args, killing=False):
@@ -81,13 +89,9 @@ def test_codex(place):
     settings = place.user / ".codex/config.toml"
     settings.parent.mkdir()
     settings.write_text(CODEX_SETTINGS.format(base_url=model.base_url), encoding="utf-8")
-    home = f"OUTLAST_HOME={place.home.path}"
-    run(place, "codex", "mcp", "add", "outlast", "--env", home, "--", "outlast", "mcp")
-    # What docs/integrations.md advises for `codex exec`, which has nobody to ask.
-    text = settings.read_text(encoding="utf-8")
-    choices = 'required = true\nstartup_timeout_sec = 60\ndefault_tools_approval_mode = "approve"\n'
-    table = "[mcp_servers.outlast]\n"
-    settings.write_text(text.replace(table, table + choices), encoding="utf-8")
+    run(place, "codex", "mcp", "add", "outlast", "--", "outlast", "mcp")
+    with settings.open("a", encoding="utf-8") as file:
+        file.write(SERVER_SETTINGS)
     assert run(place, "codex", "exec", "Change a.txt", killing=True).strip() == "Done."
     read, _, ran = model.requests[-1].results
     assert "alpha" in read and "finished effect" in ran
@@ -109,3 +113,14 @@ def test_acpx(place):
     assert "session/request_permission" in printed and '"newText":"beta\\n"' in printed
     assert "finished effect" in model.requests[-1].results[-1]
     assert (place.read("a.txt"), place.read("effect.count")) == ("beta\n", "x")
+
+
+def test_a_job_outlives_a_client_that_ends_its_agents_whole_tree(machine):
+    """acpx does, and here it is the first to need a host."""
+    job = call("shell", command=machine.gated_command(), background=True)
+    machine.model([job, "Started.", "It ended."])
+    assert "Started." in run(machine, "acpx", "--agent", "outlast acp", "exec", "Start it")
+    (session,) = machine.call("sessions.list")
+    machine.write("effect.go", "")
+    (ended,) = wait_for(lambda: machine.events(session["id"], "ended"))
+    assert ended["exit_code"] == 0 and "Leaving" not in machine.logs()

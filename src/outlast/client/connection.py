@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from outlast import PROTOCOL_VERSION, errors
+from outlast import LIMIT_FRAME_BYTES, PROTOCOL_VERSION, errors
 from outlast.client import hosting
 from outlast.home import Home
 
@@ -180,11 +180,14 @@ class Connection:
 def _frame(method: str, request_id: str, params: Json) -> bytes:
     request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
     try:
-        return json.dumps(request, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+        frame = json.dumps(request, ensure_ascii=False, allow_nan=False).encode() + b"\n"
     except ValueError as error:
         raise errors.UsageError(
             f"A name, path or number in this request is not valid UTF-8 or JSON: {error}"
         ) from None
+    if len(frame) > LIMIT_FRAME_BYTES:  # the host would hang up, and seem to have died
+        raise errors.Refused(f"A request may be {LIMIT_FRAME_BYTES >> 20} MB at most. Send less.")
+    return frame
 
 
 def _folder() -> str:

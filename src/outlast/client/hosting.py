@@ -90,7 +90,8 @@ def _launch(home: Home) -> tuple[Child, int]:
     try:
         disk.make_private_folder(home.path)
         offset = os.path.getsize(home.host_log) if os.path.exists(home.host_log) else 0
-        return daemon.launch("outlast.host", [home.path], log_path=home.host_log, env=env), offset
+        launcher = "outlast.client.launcher"
+        return daemon.launch(launcher, [home.path], log_path=home.host_log, env=env), offset
     except OSError as error:
         raise HostUnavailable(
             f"Cannot start a host in {home.path}: {error}. Set OUTLAST_HOME to a folder of yours."

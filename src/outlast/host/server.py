@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from outlast import PROTOCOL_VERSION, __version__
+from outlast import LIMIT_FRAME_BYTES, PROTOCOL_VERSION, __version__
 from outlast.errors import (
     Conflict,
     HostUnavailable,
@@ -26,7 +26,6 @@ from outlast.journal.events import Answered
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
 
-LIMIT_FRAME_BYTES = 64 * 1024 * 1024
 LIMIT_OPEN_REQUESTS = 1024
 
 _encode = msgspec.json.Encoder().encode

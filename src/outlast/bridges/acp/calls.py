@@ -11,7 +11,6 @@ from acp import schema
 from outlast.display import describe_call, inert
 
 Json = dict[str, Any]
-Content = schema.ContentToolCallContent | schema.FileEditToolCallContent
 
 _KINDS: dict[str, schema.ToolKind] = {
     "read": "read",

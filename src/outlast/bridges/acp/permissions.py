@@ -52,10 +52,12 @@ class Permissions:
         # A delegate's call, or a job's request for a domain, has no entry in the editor yet.
         is_shown = kind is not None
         call = question.call if is_shown and question.call else f"question-{question.seq}"
-        detail = [calls.verbatim(question.detail)] if question.detail else None
         # Given no kind, a client that answers by rule guesses one from the model's words.
         about = schema.ToolCallUpdate(
-            tool_call_id=call, title=question.title, kind=kind or "other", content=detail
+            tool_call_id=call,
+            title=question.title,
+            kind=kind or "other",
+            content=[calls.verbatim(question.detail)] if question.detail else None,
         )
         options = [
             schema.PermissionOption(option_id=name, name=option.label, kind=option.kind)

@@ -140,7 +140,9 @@ class Translator:
             quoted = "\n".join(f"> {line}" for line in inert(event["text"]).splitlines())
             yield remark(f"Mail from {event['from_name']}:\n\n{quoted}")
         elif event["sender"] == "user":
-            for block in (calls.text_block(event["text"]), *calls.image_blocks(event)):
+            blocks: list[schema.TextContentBlock | schema.ImageContentBlock]
+            blocks = [calls.text_block(event["text"]), *calls.image_blocks(event)]
+            for block in blocks:
                 yield schema.UserMessageChunk(
                     session_update="user_message_chunk", content=block, message_id=str(event["seq"])
                 )

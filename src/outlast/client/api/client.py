@@ -108,7 +108,7 @@ class Client:
             session = connection.call(
                 "exec.start",
                 workspace=self.folder,
-                argv=command if isinstance(command, str) else [*map(os.fspath, command)],
+                argv=command if isinstance(command, str) else listed(command),
                 key=key,
                 timeout=timeout_s,
                 sandbox=sandbox,

@@ -34,7 +34,9 @@ def read_images(paths: Paths) -> list[dict[str, str]]:
 
 def listed(paths: Paths) -> list[str]:
     """One path is not taken for a sequence of letters."""
-    return [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if isinstance(paths, str | os.PathLike):
+        return [os.fspath(paths)]
+    return [os.fspath(path) for path in paths]
 
 
 class Session:
