@@ -164,20 +164,14 @@ def mail(contender):
     settle(contender)
     recipient = contender.script([])
     contender.run("run", "--name", "recipient", recipient.task)
-    delays_ms = []
-    with contender.connect() as host:
-        for count in range(1, 10):
-            arguments = json.dumps({"to": "recipient", "text": f"Letter {count}."})
-            sender = contender.script([("send", arguments, b"recipient")], hold_at=0)
-            process = contender.start(sender.task)
-            contender.server.wait(sender, 1)
-            time.sleep(0.05)
-            contender.server.release(sender)
-            arrived = contender.server.wait(recipient, count + 1)
-            delays_ms.append((arrived - sender.replied[0]) * 1000)
-            contender.finish(process)
-        events = host.history(host.call("sessions.info", session="recipient")["id"])
-        assert sum(event["type"] == "delivered" for event in events) == count + 1
+    letter = ("send", json.dumps({"to": "recipient", "text": "Hello."}), b"recipient")
+    letters, between = 15, 9  # reads, during which the recipient answers and falls idle
+    sender, _ = play(contender, [letter, *contender.reads(between)] * letters)
+    assert sender.overheads_ms() and len(recipient.arrivals) == 1 + letters
+    delays_ms = [
+        (arrived - sender.replied[count * (1 + between)]) * 1000
+        for count, (_, arrived, _) in enumerate(recipient.arrivals[1:])
+    ]
     return {"mail_ms": statistics.median(delays_ms)}
 
 

@@ -50,12 +50,19 @@ def age(seconds: float) -> str:
     return f"{max(int(seconds), 0)}s"
 
 
+def question(asked: dict[str, Any]) -> str:
+    """What an approval would allow, and the call that wants it."""
+    wanted = f"{asked['kind']} {literal(asked['subject'])}"
+    is_own_action = asked["kind"] == "command" or not asked.get("action")
+    return wanted if is_own_action else f"{wanted}, for `{literal(asked['action'])}`"
+
+
 def remark_on(event: dict[str, Any]) -> tuple[str, str] | None:
     """The style and the words for an event that is one remark."""
     match event["type"]:
         case "asked":
             reason = f" ({one_line(event['reason'], 300)})" if event.get("reason") else ""
-            return "yellow", f"Asks to allow {event['kind']} {literal(event['subject'])}{reason}"
+            return "yellow", f"Asks to allow {question(event)}{reason}"
         case "decided":
             return "yellow", "Allowed." if event["allow"] else "Denied."
         case "parked":
@@ -99,9 +106,8 @@ def way_on(info: dict[str, Any]) -> str:
             f"  outlast resolve {name} --skip    go on without it"
         )
     if info["state"] == "waiting" and info["approvals"]:
-        asked = info["approvals"][0]
         return (
-            f"{name} is waiting for approval of {asked['kind']} {literal(asked['subject'])}\n"
+            f"{name} is waiting for approval of {question(info['approvals'][0])}\n"
             f"Run `outlast approve {name}` or `outlast deny {name}`, then `outlast wait {name}`."
         )
     if info["state"] == "suspended":

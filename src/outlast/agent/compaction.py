@@ -51,9 +51,7 @@ def known_window(session: Session) -> int | None:
 
 
 async def fit(session: Session) -> None:
-    state = session.state
-    used = state.measured_tokens or _fixed_tokens(state)
-    used += estimate_tokens(state.context[state.measured_messages :])
+    used = _tokens_used(session)
     if used > SURELY_FITS_TOKENS and (endpoint := session.settings.endpoint):
         await prices.prepare(endpoint)
     if (window := known_window(session)) and used > _usable(window):
@@ -92,6 +90,19 @@ async def compact(session: Session, overflow: ContextOverflow | None = None) -> 
             learned,
         )
     )
+
+
+def _tokens_used(session: Session) -> int:
+    """The provider's last count, or failing that our last estimate, and the messages since."""
+    state = session.state
+    epoch, count, tokens = session.estimated
+    if state.measured_tokens:
+        count, tokens = state.measured_messages, state.measured_tokens
+    elif epoch != state.epoch:
+        count, tokens = 0, _fixed_tokens(state)
+    tokens += estimate_tokens(state.context[count:])
+    session.estimated = (state.epoch, len(state.context), tokens)
+    return tokens
 
 
 def _usable(window: int) -> int:

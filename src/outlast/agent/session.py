@@ -54,6 +54,7 @@ class Session:
         self.attended = False  # its turn was started by a client that can answer approvals
         self.conversation: Conversation | None = None
         self.encoded = (-1, 0)  # the epoch of the conversation, and how many messages it holds
+        self.estimated = (-1, 0, 0)  # the same, and their tokens
         self.calls: dict[str, Call] = {}
         self.tasks: dict[str, asyncio.Task[None]] = {}
         self.waits: list[str] = []

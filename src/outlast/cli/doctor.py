@@ -31,6 +31,8 @@ def run_doctor(args: argparse.Namespace) -> int:
 
     It changes nothing and starts no host. It exits with 1 if something that sessions need is
     unavailable, or if --verify finds damage.
+
+      outlast doctor --verify
     """
     home = Home()
     if args.verify:

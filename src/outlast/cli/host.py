@@ -19,6 +19,8 @@ def run_host(args: argparse.Namespace) -> int:
     status   say whether it runs; starts nothing
     stop     end it, the keeper, and every command, job and terminal
     refresh  replace it with the installed code and configuration; all work carries on
+
+      pip install --upgrade . && outlast host refresh
     """
     home = Home()
     if args.action == "stop":

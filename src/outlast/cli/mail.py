@@ -50,7 +50,8 @@ def define_mail(parser: argparse.ArgumentParser) -> None:
 def run_mail(args: argparse.Namespace) -> int:
     """Read what sessions have written to you, which marks it read.
 
-    With a session: its messages, each queued, delivered or answered.
+    outlast mail
+    outlast mail docs    # what docs was sent: each queued, delivered or answered
     """
     with Connection() as connection:
         if args.session:
@@ -61,9 +62,10 @@ def run_mail(args: argparse.Namespace) -> int:
             senders = [info for info in connection.call("sessions.list") if info["unread"]]
             found = [each | {"from": info["name"]} for info in senders for each in info["unread"]]
             lines = [f"{each['from']}> {inert(each['text'])}" for each in found]
-        options.print_json(found) if args.json else print(
-            "\n".join(lines) or "No mail.", flush=True
-        )
+        if args.json:
+            options.print_json(found)
+        else:
+            print("\n".join(lines) or "No mail.", flush=True)
         for info in senders:
             connection.call("mail.dismiss", session=info["id"])
     return 0

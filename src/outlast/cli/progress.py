@@ -9,7 +9,7 @@ from outlast.cli.options import can_ask, print_json
 from outlast.cli.transcript import Transcript
 from outlast.client.connection import Connection
 from outlast.client.turns import follow_turn
-from outlast.display import inert, literal, way_on
+from outlast.display import inert, question, way_on
 from outlast.errors import NeedsPerson, NotFound
 
 TYPE_CHECKING = False
@@ -121,7 +121,7 @@ class Progress:
         return True
 
     def _ask(self, asked: Json) -> None:
-        self.say(f"Allow {asked['kind']} {literal(asked['subject'])}?", "bold")
+        self.say(f"Allow {question(asked)}?", "bold")
         sys.stderr.write("[y]es, [a]lways, [n]o, or say what to do instead: ")
         sys.stderr.flush()
         answer = sys.stdin.readline().strip()

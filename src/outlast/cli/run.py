@@ -94,7 +94,10 @@ def define_attach(parser: argparse.ArgumentParser) -> None:
 
 
 def run_attach(args: argparse.Namespace) -> int:
-    """Join a session in the chat. With no terminal: print its history, and follow its turn."""
+    """Join a session in the chat. With no terminal: print its history, and follow its turn.
+
+    outlast attach docs
+    """
     if not args.json and sys.stdin.isatty() and sys.stdout.isatty():
         from outlast.cli.chat import attach
 

@@ -42,12 +42,18 @@ def define_approve(parser: argparse.ArgumentParser) -> None:
 
 
 def run_approve(args: argparse.Namespace) -> int:
-    """Allow the command, path or domain that a session is asking for."""
+    """Allow the command, path or domain that a session is asking for.
+
+    outlast approve docs --remember
+    """
     return _decide(args, allow=True, remember=args.remember)
 
 
 def run_deny(args: argparse.Namespace) -> int:
-    """Refuse what a session is asking for. The model is told, and goes on."""
+    """Refuse what a session is asking for. The model is told, and goes on.
+
+    outlast deny docs --note "use the copy in vendor/"
+    """
     return _decide(args, allow=False, remember=False)
 
 
@@ -96,7 +102,10 @@ define_suspend = define_archive = _plain
 
 
 def run_suspend(args: argparse.Namespace) -> int:
-    """Hold a session. A command in flight finishes; jobs and terminals carry on; mail queues."""
+    """Hold a session. A command in flight finishes; jobs and terminals carry on; mail queues.
+
+    outlast suspend docs && git rebase main && outlast resume docs
+    """
     return _hold(args, "turn.suspend")
 
 
@@ -106,12 +115,18 @@ def define_stop(parser: argparse.ArgumentParser) -> None:
 
 
 def run_stop(args: argparse.Namespace) -> int:
-    """End a session's turn and every process that it owns. `outlast resume` brings it back."""
+    """End a session's turn and every process that it owns. `outlast resume` brings it back.
+
+    outlast stop docs
+    """
     return _hold(args, "turn.stop", force=args.force)
 
 
 def run_archive(args: argparse.Namespace) -> int:
-    """Stop a session, free its name, and leave it out of `ls`. Nothing is deleted."""
+    """Stop a session, free its name, and leave it out of `ls`. Nothing is deleted.
+
+    outlast archive docs && outlast ls --all
+    """
     return _hold(args, "turn.archive")
 
 

@@ -23,9 +23,12 @@ def follow_command(
     while True:
         read = connection.call("exec.read", session=session, **offsets)
         if "status" not in read:
+            behind_in = read.pop("behind_in", None)
             for name, (data, offsets[name]) in read.items():
                 if data:
                     yield name, binascii.a2b_base64(data)
+            if behind_in:
+                yield from _catch_up(connection, behind_in, offsets)
         elif read["result"]:
             yield "result", read["result"]
             return
@@ -34,3 +37,19 @@ def follow_command(
                 offered = environment() if env is None else env
                 read["status"] = connection.call("session.supply", session=session, env=offered)
             yield "status", read["status"]
+
+
+def _catch_up(
+    connection: Connection, process: str, offsets: dict[str, int]
+) -> Iterator[tuple[str, bytes]]:
+    """A flood is read from its spool, which is several times quicker than through the host."""
+    from outlast.process import spool
+
+    while True:
+        before = dict(offsets)
+        for name, stream in (("stdout", "out"), ("stderr", "err")):
+            data, offsets[name] = spool.read(connection.home, process, before[name], 2**18, stream)
+            if data:
+                yield name, data
+        if offsets == before:
+            return

@@ -70,6 +70,10 @@ class Subscription:
             when = max(loop.time() + FIRST_DELAY_S, self._sent_at + BATCH_S)
             self._timer = loop.call_at(when, self._flush)
 
+    def hurry(self) -> None:
+        self.cancel()
+        self._timer = asyncio.get_running_loop().call_later(0, self._flush)
+
     def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
@@ -145,9 +149,15 @@ class Feed:
         return session_id in self._by_session
 
     def committed(self, session_ids: Iterable[str]) -> None:
-        for session_id in (None, *session_ids):
+        for subscription in self._by_session[None]:
+            subscription.poke()
+        for session_id in session_ids:
             for subscription in self._by_session.get(session_id, ()):
-                subscription.poke()
+                session = self.sessions.get(session_id)
+                if session and session.state.next_step():
+                    subscription.poke()
+                else:  # nothing more is coming to batch this with
+                    subscription.hurry()
 
     def status_changed(self, session_id: str) -> None:
         for name in (None, session_id):

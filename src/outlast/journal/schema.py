@@ -76,6 +76,8 @@ def open_writer(path: str, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> 
         database.execute("PRAGMA journal_mode=WAL")
         database.execute("PRAGMA synchronous=FULL")
         database.execute("PRAGMA fullfsync=ON")
+        # A log that is written over syncs twice as fast as one that is still growing.
+        database.execute("PRAGMA wal_autocheckpoint=128")
         database.execute("PRAGMA cache_size=-512")
         for number, statements in enumerate(migrations[version:], version + 1):
             with database:

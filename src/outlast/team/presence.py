@@ -35,8 +35,12 @@ def describe(session: Session) -> str:
 
 def _line(session: Session, info: SessionInfo, parent: SessionInfo | None) -> str:
     relation = f" ({info.role} of {parent.name})" if parent else ""
-    parts = [f"{info.name}{relation}: {info.state} {one_line(info.detail, 80)}".strip()]
-    if info.task:
+    state = f"{info.state} {one_line(info.detail, 80)}".strip()
+    if info.role == "guest" and info.state == "idle":
+        is_there = session.runtime.sessions.load(info.id).mid_turn
+        state = "connected over MCP" if is_there else "gone; reads its mail if it rejoins"
+    parts = [f"{info.name}{relation}: {state}"]
+    if info.task and info.role != "guest":
         parts.append(f"task: {one_line(info.task, 120)}")
     if info.workspace != session.root:
         parts.append(f"in {info.workspace}")

@@ -25,7 +25,7 @@ from outlast.tools.exec import ExecArguments
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
 
-CHUNK_BYTES = 1024 * 1024
+CHUNK_BYTES = 128 * 1024
 
 
 class Start(Choices, kw_only=True):
@@ -37,8 +37,8 @@ class Start(Choices, kw_only=True):
 
 
 class Read(SessionParams):
-    stdout: int = 0  # offsets
-    stderr: int = 0
+    stdout: Annotated[int, msgspec.Meta(ge=0)] = 0  # offsets
+    stderr: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 @change
@@ -89,7 +89,8 @@ async def read(host: Host, params: Read) -> object:
             stdout = spool.read(host.home, process, params.stdout, CHUNK_BYTES, "out")
             stderr = spool.read(host.home, process, params.stderr, CHUNK_BYTES, "err")
             if stdout[0] or stderr[0]:
-                return {"stdout": stdout, "stderr": stderr}
+                is_behind = CHUNK_BYTES in (len(stdout[0]), len(stderr[0]))
+                return {"stdout": stdout, "stderr": stderr, "behind_in": is_behind and process}
         if over or await _waits_for_long(session):
             results = host.journal.read(session=session.id, types=[Result])
             return {"result": next(iter(results), None), "status": host.sessions.info(session.id)}
