@@ -8,10 +8,33 @@ import pytest
 # A host costs seconds to start under Wine, so beyond the contract suites the lane takes the tests
 # that reach Windows' own code. Each file is run whole, or the tests whose names hold these words.
 LANE = {
+    "tests/core/test_main_job.py": ["reads_edits_and_runs[anthropic]", "once_per_key"],
+    "tests/core/test_recovery.py": ["crash_gate", "parks_until_it_is_resolved[retry"],
+    "tests/core/test_control.py": ["refresh_drains", "host_stop_ends"],
+    "tests/team/test_mail.py": [
+        "two_hundred",
+        "queued_then_delivered",
+        "unknown_names",
+        "the_same_id",
+        "a_budget",
+        "a_full_mailbox",
+        "pass_for_the_user",
+        "compaction",
+    ],
+    "tests/bridges/test_api.py": ["task_is_done", "text_streams", "a_terminal_outlives"],
+    "tests/bridges/test_async_api.py": ["cancelling_a_task"],
     "tests/system": [],
+    "tests/doctor": ["the_page", "launcher", "paused"],
+    "tests/process/test_sessions.py": ["a_job_outlives"],
     "tests/process/test_trees.py": [],
     "tests/process/test_terminals.py": [],
-    "tests/process/test_survival.py": [],
+    "tests/process/test_survival.py": ["idempotent", "adopted", "killed_wrappers", "recorded_pid"],
+    "tests/workspace/test_crashes.py": ["create_rename_and_delete"],
+    "tests/workspace/test_review.py": ["test_undo"],
+    "tests/workspace/test_sharing.py": [],
+    "tests/workspace/test_text.py": [],
+    "tests/workspace/test_tools.py": [],
+    "tests/workspace/test_watch.py": [],
 }
 
 # A pattern of tests' ids, and the reason. The native Windows job runs all of these.

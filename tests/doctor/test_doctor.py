@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -34,6 +35,12 @@ def doctor(machine, code=0, **env):
     return {finding["name"]: finding for finding in report["capabilities"]}
 
 
+def command_lines():
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            yield " ".join(process.cmdline())
+
+
 def test_the_page_states_what_doctor_knows():
     assert documented() == MATRIX
 
@@ -45,8 +52,7 @@ def test_what_the_page_claims_works_and_nothing_is_left_or_changed(machine):
     before = sorted(machine.folder.rglob("*"))
     found = doctor(machine, TMPDIR=str(scratch), TEMP=str(scratch), TMP=str(scratch))
     assert sorted(machine.folder.rglob("*")) == before
-    commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
-    assert not [command for command in commands if str(scratch) in command]
+    assert not [command for command in command_lines() if str(scratch) in command]
     for name, cells in documented().items():
         mechanism, evidence = cells[PLATFORMS.index(sys.platform)]
         assert (found[name]["mechanism"], found[name]["evidence"]) == (mechanism, evidence)

@@ -37,7 +37,7 @@ def explain_lock(home: Home) -> str:
 
 
 def find_holder(home: Home) -> Holder | None:
-    hosts = [process for process in psutil.process_iter(["cmdline"]) if _serves(process, home)]
+    hosts = [process for process in psutil.process_iter() if _serves(process, home)]
     candidates = []
     for process in hosts:
         with contextlib.suppress(psutil.Error):
@@ -50,7 +50,10 @@ def find_holder(home: Home) -> Holder | None:
 
 
 def _serves(process: psutil.Process, home: Home) -> bool:
-    argv = process.info["cmdline"] or []
+    try:
+        argv = process.cmdline()
+    except (psutil.Error, OSError):  # Windows has many errors for one that is starting or ending
+        return False
     return argv[-3:-1] == ["-m", "outlast.host"] and disk.canonical(argv[-1]) == disk.canonical(
         home.path
     )
