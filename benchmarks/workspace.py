@@ -166,7 +166,8 @@ def _lease_share(machine, test_tool):
         wait_for(is_over, timeout_s=600)
     for name in names:
         results = machine.events(name, "result")
-        assert len(results) == STEPS_A_SESSION and not any(each.get("failed") for each in results)
+        failures = [each["text"] for each in results if each.get("failed")]
+        assert len(results) == STEPS_A_SESSION and not failures, (failures, machine.logs())
     return 100 * waiting / busy
 
 

@@ -62,5 +62,9 @@ class StorageError(OutlastError):
     """The home is full, damaged or from a newer version. Its files are kept."""
 
 
+class DiskTrouble(StorageError):
+    """The disk is full or failing, which may pass. The work is safe to repeat."""
+
+
 class ToolError(OutlastError):
     """A call failed in a way that the model can act on. The message becomes the call's result."""

@@ -82,11 +82,11 @@ def test_discarded_work_comes_back_through_a_kill(faults, own_desk):
     desk.repository(f="old\n")
     a, b = desk.agent("a"), desk.agent("b")
     b.edit("f", "old", "new")
-    for point in ("record.after", "publish.before"):
-        faults.arm(f"workspace.{point}")
-        a.shell("git checkout .")
+    for point in ("workspace.record.after", "workspace.publish.before", "call.command.after"):
+        faults.arm(point)
+        assert "That work was put back" in a.shell("git checkout .")
         assert faults.fired and desk.get("f") == b"new\n"
-    assert b.told().count("It is back") == 2
+    assert b.told().count("It is back") == 3
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files and FIFOs")
@@ -136,3 +136,17 @@ def test_a_running_command_keeps_the_lease_through_a_kill(own_desk):
     desk.put("../go", "")
     a.finish(running), b.finish(waiting)
     assert (list(a.changed()), list(b.changed())) == ([], ["f"])
+
+
+def test_a_worktree_that_a_kill_left_without_a_session_is_used(faults, own_desk):
+    desk = own_desk
+    desk.repository(f="x")
+    desk.machine.model(["Done."])
+    faults.arm("workspace.worktree.after")
+    run = ("run", "go", "--worktree", "--name", "w", "--sandbox", "off")
+    desk.outlast(*run)
+    assert faults.fired and desk.git("branch", "--list", "outlast/*").split() == ["+", "outlast/w"]
+    desk.outlast("archive", "w")
+    desk.machine.kill_host()
+    desk.outlast(*run)
+    assert desk.machine.info("w")["workspace"].endswith("w-2")

@@ -63,7 +63,7 @@ class Delegate(Tool[DelegateArguments, DelegatePlan]):
                 raise ToolError("A read-only session cannot make a worktree. Leave it out.")
             # Git runs outside the sandbox here, and a hook may be a file that the model wrote.
             env = parent.env | {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
-            root = await worktrees.create(parent.home, parent.root, name, env)
+            root = await worktrees.create(parent.home, parent.root, name, env, sessions.all())
             settings = replace(settings, workspace=root, identity=disk.identity(root))
             name = sessions.suggest_name(args.task, parent.project)  # a sibling may have taken it
         child = children.create(parent, name, "delegate", settings, args.task)

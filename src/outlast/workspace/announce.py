@@ -44,17 +44,22 @@ def take_reports(tree: AcceptedTree, people: People) -> list[Report]:
     return reports
 
 
-def announce(root: str, report: Report, people: People) -> list[str]:
-    """Returns the notes for the result of the command that made the revision."""
-    (number, tree, _, author, changes), victims = report
-    paths = [change.path for change in changes]
-    first = tuple(map(printable, paths[:PATHS_IN_EVENT]))
-    event = Changed(root, number, tree, author.kind, first, len(paths), author.call)
+def announce(root: str, report: Report, people: People) -> None:
+    number, tree, _, author, changes = report.revision
+    first = tuple(printable(change.path) for change in changes[:PATHS_IN_EVENT])
+    event = Changed(root, number, tree, author.kind, first, len(changes), author.call)
     # A workspace that only overlaps the author's keeps the history, and tells nobody.
-    if not people.works_in(author.session, root):
+    if people.works_in(author.session, root):
+        event.notes = tuple(_tell(report, people))
+        people.sessions.load(author.session).record(event)
+    else:
         people.journal.append("", event)
-        return []
-    people.sessions.load(author.session).record(event)
+
+
+def _tell(report: Report, people: People) -> list[str]:
+    """Returns the notes for the result of the command that made the revision."""
+    (_, _, _, author, changes), victims = report
+    paths = [change.path for change in changes]
     name, notes = people.name(author.session), []
     for victim, lost in victims.items():
         if not lost:

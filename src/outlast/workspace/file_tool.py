@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 
 from outlast.agent.instructions import nested_instructions
+from outlast.errors import DiskTrouble, StorageError, ToolError
 from outlast.tools.base import Call, Evidence, Outcome, Tool
 from outlast.workspace import files
+from outlast.workspace.patience import persevere
 from outlast.workspace.versions import Change, same_content
 
 if TYPE_CHECKING:
@@ -66,11 +68,17 @@ class FileTool(Tool[Args, Plan]):
         if not plan.changes:
             return Outcome(plan.text, seen=plan.seen)
         session, workspace = call.session, call.session.workspace
-        author = workspace.author_of(call)
+        claim = workspace.claim_of(call)
+        author = claim.author
 
         def run(tree: AcceptedTree) -> Outcome:
             contents = call.prepared or tree.contents()
-            for path, reason in tree.publish(author, plan.changes, contents, plan.links).items():
+            try:
+                failures = tree.publish(author, plan.changes, contents, plan.links)
+            except DiskTrouble:
+                claim.changing = True  # or the change would be accepted as the user's meanwhile
+                raise
+            for path, reason in failures.items():
                 done = (
                     "" if path == plan.changes[0].path else f"{plan.changes[0].path} is written. "
                 )
@@ -81,8 +89,11 @@ class FileTool(Tool[Args, Plan]):
             diff = "".join(patches.readable(contents, change) for change in plan.changes[:2])
             return Outcome(plan.text, seen=plan.seen, diff=diff)
 
-        outcome = await workspace.work(run)
-        await workspace.record_in_overlapping(author)
+        try:
+            outcome = await persevere(session, lambda: workspace.work(run))
+            await persevere(session, lambda: workspace.record_in_overlapping(author))
+        except StorageError as error:
+            raise ToolError(f"The change may have been made: read the file. {error}") from error
         if not outcome.failed:
             path = os.path.normpath(os.path.join(session.root, plan.changes[0].path))
             outcome.text += nested_instructions(session, path)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
+from outlast.errors import DiskTrouble
 from outlast.faults import fault_point
 from outlast.system import disk
 from outlast.system.beneath import open_folder
@@ -85,6 +86,7 @@ def publish(root: str, path: str, version: str, data: bytes) -> None:
         if version == ABSENT:
             fault_point("workspace.remove.before")
             folder.remove(name)
+            fault_point("workspace.remove.unsynced")
             folder.sync()
             fault_point("workspace.remove.after")
             return
@@ -111,6 +113,16 @@ def relink(root: str, path: str, source: str) -> None:
         folder.link(TEMPORARY_NAME, source_folder, split(source)[1])
 
 
+def make_durable(root: str, path: str) -> None:
+    """For a change that was made, but whose folder may not have been synced since."""
+    try:
+        with open_folder(root, split(path)[0]) as folder:
+            folder.sync()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EIO):
+            raise DiskTrouble(f"Cannot sync the folder of {path}: {error.strerror}.") from error
+
+
 def remove_emptied_folders(root: str, path: str) -> None:
     with suppress(OSError):
         while path := split(path)[0]:
@@ -132,5 +144,6 @@ def _replacing(folder: "Folder", name: str) -> Iterator[None]:
         folder.replace(TEMPORARY_NAME, name)
     finally:
         discard_temporary(folder)
+    fault_point("workspace.publish.unsynced")
     folder.sync()
     fault_point("workspace.publish.after")

@@ -67,5 +67,4 @@ def _open(root: str, folder: str, secrets: list[bytes], announced: int | None) -
     if tree.store.note("root") not in (None, root):
         with tree.store.transaction():
             tree.store.set_note("root", root)
-    tree.finish_publishing()
     return tree

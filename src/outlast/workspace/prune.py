@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -46,7 +47,7 @@ def prune(store: Store, before: float, busy: Collection[str], apply: bool) -> Pr
         store.close()
         # Renamed first, so that a crash cannot leave a database without its packs.
         os.rename(store.folder, doomed := f"{store.folder}-{os.urandom(4).hex()}")
-        shutil.rmtree(doomed, ignore_errors=True)
+        _remove(doomed)
     else:
         _forget(store, first_kept)
     fault_point("workspace.prune.after")
@@ -66,9 +67,18 @@ def _forget(store: Store, first_kept: int) -> None:
                 store.put(blob, store.packs.read(blob))
     if orphaned:
         store.packs.close()
-        shutil.rmtree(store.packs.folder, ignore_errors=True)
+        _remove(store.packs.folder)
     store.query("VACUUM")
     store.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _remove(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    for top, _, names in os.walk(folder):  # packs are read-only, and Windows deletes no such file
+        for name in names:
+            with suppress(OSError):
+                os.chmod(os.path.join(top, name), 0o644)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _statuses(folder: str) -> list[os.stat_result]:

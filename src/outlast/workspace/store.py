@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from os import fsdecode, fsencode
 from typing import Any
 
-from outlast.errors import NotFound, StorageError
+from outlast.errors import DiskTrouble, NotFound, StorageError
 from outlast.faults import fault_point
 from outlast.home import Home
 from outlast.workspace.packs import Packs
@@ -26,6 +26,7 @@ from outlast.workspace.versions import ABSENT, FOUND, Author, Change, Revision, 
 FOLDER, IGNORED, REPOSITORY = "folder", "ignored", "repository"
 _IS_FILE = "version LIKE '%:%'"
 NO_TREE = "0"
+_DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 SCHEMA_VERSION = 1
 RECENT = 100  # how far back in one file's history a tool call looks, so that its cost is bounded
 _SCHEMA = f"""
@@ -101,7 +102,8 @@ class Store:
                 raise self._unusable(error) from error
 
     def _unusable(self, error: sqlite3.Error) -> StorageError:
-        return StorageError(
+        may_pass = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_ERRORS
+        return (DiskTrouble if may_pass else StorageError)(
             f"Cannot use the workspace's history in {self.folder}: {error}. Make room if the disk "
             "is full. If it is damaged, run `outlast host stop` and move that folder away."
         )
@@ -148,7 +150,10 @@ class Store:
         if version == ABSENT:
             return b""
         rows = self.query("SELECT deflated FROM blobs WHERE id = ?", blob_of(version))
-        return zlib.decompress(rows[0][0]) if rows else self.packs.read(blob_of(version))
+        try:
+            return zlib.decompress(rows[0][0]) if rows else self.packs.read(blob_of(version))
+        except zlib.error as error:
+            raise StorageError(f"{self.folder} has a damaged file version, {version}.") from error
 
     def entry(self, path: str) -> Entry:
         sql = "SELECT version, stamp FROM entries WHERE folder = ? AND name = ?"

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from outlast.errors import StorageError, ToolError
+from outlast.errors import DiskTrouble, StorageError, ToolError
 from outlast.system.beneath import open_folder
 from outlast.workspace import files
 from outlast.workspace.contents import Contents
@@ -42,6 +42,7 @@ class AcceptedTree:
         self.repositories = store.repositories()
         self.sessions = store.sessions()  # all that have changed anything
         self.unannounced: list[Revision] = []
+        self.is_publishing = True  # a crash or a full disk may have cut `publish_all` short
         self._watcher = Watcher(root)
         self._touched: set[str] | None = None  # None: anything may have changed
 
@@ -124,12 +125,14 @@ class AcceptedTree:
     ) -> dict[str, str]:
         """Changes that no call's intent names: after a crash, `finish_publishing` goes on."""
         self.keep(contents, (change.after for change in changes))
+        self.is_publishing = True
         with self.store.transaction():
             self.store.set_note(_PUBLISHING, [author, changes])
         return self.finish_publishing()
 
     def finish_publishing(self) -> dict[str, str]:
         if not (note := self.store.note(_PUBLISHING)):
+            self.is_publishing = False
             return {}
         changes, contents, failures = [Change(*row) for row in note[1]], self.contents(), {}
         # Deletions go first: a file may be about to take the place of a folder.
@@ -141,6 +144,7 @@ class AcceptedTree:
         self.record_paths(Author(*note[0]), [c.path for c in changes if c.path not in failures])
         with self.store.transaction(durable=False):
             self.store.set_note(_PUBLISHING, None)
+        self.is_publishing = False
         return failures
 
     def hard_links(self, path: str) -> list[str]:
@@ -161,6 +165,7 @@ class AcceptedTree:
         path, before, after = change
         found, _ = files.look_at(self.root, path, self.secrets)
         if found == after or (same_content(found, after) and not same_content(before, after)):
+            files.make_durable(self.root, path)
             return ""
         if not same_content(found, before):
             with suppress(OSError), open_folder(self.root, split(path)[0]) as folder:
@@ -172,9 +177,14 @@ class AcceptedTree:
             else:
                 files.publish(self.root, path, after, contents.read(after))
         except OSError as error:
-            return error.strerror or str(error)
-        except StorageError:
-            return "its new bytes were lost in a crash"
+            made = same_content(files.look_at(self.root, path, self.secrets)[0], after)
+            if not made or same_content(before, after):
+                return error.strerror or str(error)
+            files.make_durable(self.root, path)
+        except DiskTrouble:
+            raise
+        except StorageError as error:  # damaged, or not yet durable when the power went
+            return str(error).removesuffix(".")
         return ""
 
     def record_paths(self, author: Author, paths: list[str]) -> None:

@@ -13,6 +13,7 @@ from outlast.display import describe_call, one_line
 from outlast.errors import OutlastError
 from outlast.journal.events.workspace import Changed, Guarded
 from outlast.workspace.lease import Claim
+from outlast.workspace.patience import persevere
 from outlast.workspace.versions import USER, Author, Kind, blob_of
 
 if TYPE_CHECKING:
@@ -42,7 +43,6 @@ class Workspace:
         self._tasks: set[asyncio.Task[object]] = set()
         self._claims: dict[str, Claim] = {}
         self._jobs: dict[tuple[str, str], Author] = {}
-        self._notes: dict[str, list[str]] = {}
         self._background = USER  # whose the changes are that nobody holds the lease for
         self._timer = asyncio.get_running_loop().call_later(IMPORT_DELAY_S, self._import_early)
 
@@ -59,6 +59,10 @@ class Workspace:
     @property
     def has_jobs(self) -> bool:
         return bool(self._jobs)
+
+    @property
+    def _is_imported(self) -> bool:
+        return self._tree is not None and self._tree.is_imported
 
     def is_ignored(self, path: str, is_folder: bool) -> bool:
         assert self._tree is not None
@@ -83,7 +87,7 @@ class Workspace:
         claim = self._claim(call, kind, label)
         await self.leases.take(claim, call.session.waiting)
         first = call.session.waiting("the workspace's first import")
-        with first if self._tree is None else nullcontext():
+        with nullcontext() if self._is_imported else first:
             await self.accept_before(claim)
         return claim
 
@@ -92,9 +96,8 @@ class Workspace:
         lender = next((c for c in reversed(self.leases.holders(self.root)) if c.changing), None)
         claim.changing = claim.author.kind == "command"
         workspaces = self._all.overlapping(self.root)
-        is_imported = self._tree is not None and self._tree.is_imported
         is_alone = not (lender or self._jobs or len(workspaces) > 1)
-        if claim.author.kind == "tool" and is_imported and is_alone:
+        if claim.author.kind == "tool" and self._is_imported and is_alone:
             return  # the writer accepts the user's changes to its own paths, and needs no scan
         for workspace in workspaces:
             await workspace._record(lender.author if lender else workspace._background_author())
@@ -115,8 +118,8 @@ class Workspace:
             claim.positions = guard.positions
         self.leases.seize(claim)
 
-    def author_of(self, call: Call) -> Author:
-        return self._claims[call.key].author
+    def claim_of(self, call: Call) -> Claim:
+        return self._claims[call.key]
 
     async def end_command(self, call: Call) -> str:
         """Record its changes and put back what it discarded. Returns a note for its result."""
@@ -124,8 +127,9 @@ class Workspace:
         if claim is None:
             return ""
         author, began = claim.author, claim.positions
-        notes = self._notes[author.call] = []
-        try:
+        session, intent, notes = call.session, call.pending.intent, []
+
+        async def record() -> None:
             await self.record_in_overlapping(author)
             if began is None:
                 await self._record(author)
@@ -133,11 +137,15 @@ class Workspace:
                 protected = self._protected_from(call)
                 await self.work(lambda tree: _end_guarded(tree, author, began, protected))
                 await self.record_in_overlapping(author._replace(kind="restored"))
+
+        try:
+            await persevere(session, record)
         except OutlastError as error:
             notes.append(f"This command's changes were not recorded. {error}")
-        finally:
-            del self._notes[author.call]
         claim.changing = False
+        if intent and session.state.seq > intent.seq:
+            made = session.journal.read(session=session.id, types=[Changed], after=intent.seq)
+            notes += [note for event in made if event.call == author.call for note in event.notes]
         return "\n".join(f"[{note}]" for note in notes)
 
     async def record_in_overlapping(self, author: Author) -> None:
@@ -201,7 +209,8 @@ class Workspace:
         return jobs[-1] if jobs else USER
 
     def _is_quiet(self) -> bool:
-        return self._tree is not None and not self._tasks and not self._tree.has_news()
+        tree = self._tree
+        return tree is not None and not (self._tasks or tree.is_publishing or tree.has_news())
 
     async def _record(self, author: Author | None, otherwise: Author | None = None) -> None:
         """With no author, only if no holder of the lease may be changing the folder."""
@@ -249,16 +258,18 @@ class Workspace:
 
             def run() -> T:
                 try:
+                    if tree.is_publishing:
+                        tree.finish_publishing()
                     return function(tree)
                 finally:
                     reports.extend(announce.take_reports(tree, self.people))
+                    tree.store.packs.close()  # on Windows, an open pack would hold up `git gc`
 
             try:
                 return await asyncio.get_running_loop().run_in_executor(None, run)
             finally:
                 for report in reports:
-                    notes = announce.announce(self.root, report, self.people)
-                    self._notes.get(report.revision.author.call, []).extend(notes)
+                    announce.announce(self.root, report, self.people)
 
 
 def _end_guarded(

@@ -87,7 +87,7 @@ async def _create(host: Host, params: Start) -> Session:
     origin = None
     if params.worktree:
         origin = settings.workspace
-        root = await worktrees.create(host.home, origin, name, params.env)
+        root = await worktrees.create(host.home, origin, name, params.env, host.sessions.all())
         settings = replace(settings, workspace=root, identity=disk.identity(root))
     session = opening.create(host, name, params.role, settings, params, origin=origin)
     if origin:

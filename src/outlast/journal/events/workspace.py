@@ -13,6 +13,7 @@ class Changed(Event):
     paths: tuple[str, ...] = ()  # the first few
     count: int = 0
     call: str = ""
+    notes: tuple[str, ...] = ()  # for the result of the command that made it
 
     def lookup_key(self) -> str:
         return f"changed:{self.root}"
