@@ -9,6 +9,7 @@ class Home:
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.config = self.join("config.toml")
         self.journal = self.join("journal.db")
+        self.journal_mark = self.journal + "-mark"  # see journal/mark.py
         self.host_lock = self.join("host.lock")
         self.host_log = self.join("host.log")
         self.keeper_lock = self.join("keeper.lock")

@@ -13,7 +13,7 @@ from outlast.agent import recovery
 from outlast.agent.context import as_message, clip
 from outlast.agent.interruption import Interruption
 from outlast.agent.state import PendingCall
-from outlast.errors import OutlastError, StorageError, ToolError
+from outlast.errors import HostUnavailable, OutlastError, StorageError, ToolError
 from outlast.faults import fault_point
 from outlast.journal.events import Delivered, Intent, Kind, Parked, Queued, Result
 from outlast.tools import registry
@@ -72,7 +72,10 @@ async def run_call(session: Session, pending: PendingCall) -> None:
     except Unknowable as evidence:
         outcome = _park(call, str(evidence))
     except OutlastError as error:
-        outcome = Outcome(str(error), failed=True)
+        if isinstance(error, HostUnavailable) and pending.intent and not call.untouched:
+            outcome = _park(call, f"It may have run, or still be running. {error}")
+        else:
+            outcome = Outcome(str(error), failed=True)
     except Exception as error:  # the model or a person hears of it, and the session lives
         log.exception("Call %s failed", call.key)
         outcome = _after_fault(call, error)

@@ -41,7 +41,7 @@ def run_ls(args: argparse.Namespace) -> int:
     outlast ls --search "rate limit"
     """
     with Connection() as connection:
-        if not os.path.exists(connection.home.journal):
+        if not any(map(os.path.exists, (connection.home.journal, connection.home.journal_mark))):
             sessions = []
         elif args.search:
             found = connection.call("sessions.search", text=args.search)

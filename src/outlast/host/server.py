@@ -91,7 +91,8 @@ class Peer(asyncio.Protocol):
 
     def fail(self, request: Request | None, error: OutlastError) -> None:
         message = str(error).encode(errors="replace").decode()
-        detail = {"code": -32000, "message": message, "data": type(error).__name__}
+        kind = next(each for each in type(error).__mro__ if each.__module__ == "outlast.errors")
+        detail = {"code": -32000, "message": message, "data": kind.__name__}
         reply = {"jsonrpc": "2.0", "id": request and request.id, "error": detail}
         self.write(_encode(reply) + b"\n")
 

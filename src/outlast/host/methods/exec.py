@@ -16,9 +16,9 @@ from outlast.errors import Conflict, UsageError
 from outlast.host import opening
 from outlast.host.methods import SessionParams, change, repeatable
 from outlast.host.opening import Choices
-from outlast.journal.events import Called, Created, Intent, Result
+from outlast.journal.events import Called, Created, Intent, Parked, Result
 from outlast.messages import ToolCall
-from outlast.process import spool
+from outlast.process import claims, spool
 from outlast.process.shells import choose_shell
 from outlast.tools.exec import ExecArguments
 
@@ -65,6 +65,8 @@ async def start(host: Host, params: Start) -> object:
 
 def _earlier(host: Host, key: str | None, arguments: ExecArguments) -> str | None:
     for created in host.journal.read(key=key, types=[Created]) if key else ():
+        if _never_ran(host, created.session):
+            continue
         (called,) = host.journal.read(session=created.session, types=[Called])
         first = msgspec.json.decode(called.request.arguments, type=ExecArguments)
         if (first.argv, first.stdin) != (arguments.argv, arguments.stdin):
@@ -74,6 +76,16 @@ def _earlier(host: Host, key: str | None, arguments: ExecArguments) -> str | Non
             )
         return created.session
     return None
+
+
+def _never_ran(host: Host, session: str) -> bool:
+    """One that was refused, for a full disk say, leaves its key free. A key's claim is kept."""
+    results = host.journal.read(session=session, types=[Result])
+    if not results or results[0].exit_code is not None:
+        return False
+    intents = host.journal.read(session=session, types=[Intent])
+    claimed = any(claims.read_claim(host.home, intent.plan["process"]) for intent in intents)
+    return not (claimed or host.journal.read(session=session, types=[Parked]))
 
 
 @repeatable
