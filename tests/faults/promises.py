@@ -37,23 +37,25 @@ def judge(take):
 
 
 def _may_be_lost(take, effect):
-    return bool(take.harmed & _FATAL[take.effects.get(effect, "command")])
+    fatal = _FATAL[take.effects.get(effect, "command")]
+    return effect not in take.unharmed and bool(take.harmed & fatal)
 
 
 def _once(take, events, requests):
     texts = [event["text"] for event in events if event["type"] in ("result", "queued")]
-    admitted = any(words in text for text in texts for words in _ADMISSIONS)
+    ended = [text for text in texts if re.search("[Ee]xit code 3", text)]
+    collected = {effect for text in ended for effect in re.findall(r"said-(\w+)", text)}
+    lost = [text for text in texts if any(words in text for words in _ADMISSIONS)]
+    admitted = {effect for text in lost for effect in re.findall(r"echo (\w+) >>", text)}
+    admitted |= {effect for effect, _, _ in take.parks}
+    output_lost = "disk" in take.harmed and any("lost to a full disk" in text for text in ended)
     for effect, kind in take.effects.items():
         runs, may_be_lost = take.runs(effect), _may_be_lost(take, effect)
         take.expect("Once", runs < 2 or (kind == "check" and may_be_lost), f"{effect} ran {runs}x")
-        if kind == "terminal" and may_be_lost:
-            continue
-        take.expect("Once", runs or (may_be_lost and admitted), f"{effect} never ran")
-        output = f"said-{effect}\\b" + ("|lost to a full disk" if "disk" in take.harmed else "")
-        real = [t for t in texts if re.search(output, t) and re.search("[Ee]xit code 3", t)]
-        take.expect(
-            "Once", real or (may_be_lost and admitted), f"{effect}'s result is lost: {texts}"
-        )
+        if not (may_be_lost and (effect in admitted or kind == "terminal")):
+            take.expect("Once", runs, f"{effect} never ran")
+            whole = effect in collected or output_lost
+            take.expect("Once", whole, f"the result of {effect} is lost: {texts[-4:]}")
     stored = {event["call"]: event["text"] for event in events if event["type"] == "result"}
     for call, text in _shown(requests):
         take.expect("Once", stored.get(call) == text, f"a result was taken back: {text}")
@@ -76,18 +78,18 @@ def _honest(take, infos, events, requests):
 
 
 def _delivered(take, requests):
-    for session, sent in take.sent.items():
-        heard = [
-            [note for m in request.messages if m.role == "user" for note in _notes(m.text)]
-            for request in requests
-            if request.task == take.tasks[session]
-        ]
-        for sender in {note.split()[1] for note in sent}:
-            wanted = [note for note in sent if note.split()[1] == sender]
-            got = [note for note in heard[-1] if note.split()[1] == sender]
-            take.expect("Delivered", got == wanted, f"sent {wanted}, and the model has {got}")
-        for notes in heard:
-            take.expect("Delivered", notes == heard[-1][: len(notes)], f"{notes} was taken back")
+    """A note names its channel. Compaction may drop the oldest, so a request holds a stretch."""
+    for channel, sent in take.sent.items():
+        heard = 0
+        for request in requests:
+            if not (notes := _notes(request, channel)):
+                continue
+            first = sent.index(notes[0]) if notes[0] in sent else 0
+            in_order = notes == sent[first : first + len(notes)] and first <= heard
+            take.expect("Delivered", in_order, f"sent {sent}, and the model got {notes}")
+            take.expect("Delivered", first + len(notes) >= heard, f"more than {notes} was heard")
+            heard = first + len(notes)
+        take.expect("Delivered", heard == len(sent), f"{sent[heard:]} never arrived")
 
 
 def _owned(take, infos):
@@ -116,5 +118,7 @@ def _shown(requests):
     return {(m.call, m.text) for request in requests for m in request.messages if m.role == "tool"}
 
 
-def _notes(text):
-    return re.findall(r"^note \w+ \d+$", text, re.M)
+def _notes(request, channel):
+    texts = (m.text for m in request.messages if m.role == "user" and f"note {channel} " in m.text)
+    fresh = (text for text in texts if request.tools and not text.startswith("Notes on the"))
+    return [note for text in fresh for note in re.findall(rf"^note {channel} \d+$", text, re.M)]

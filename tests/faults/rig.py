@@ -18,7 +18,7 @@ from faults.hardware import Hardware
 from outlast.system import daemon
 from outlast.testing import raw_call
 
-_STORAGE_FAILED = re.compile("No space left|Input/output error|disk is full|disk I/O error")
+_STORAGE_FAILED = re.compile("No space left|Input/output error|or disk is full|disk I/O error")
 TOOLS = """
 from outlast.extensions import tool
 
@@ -34,7 +34,9 @@ def post(tally: str, name: str) -> str:
 class Rig:
     """While it is open, this process has the machine's environment, as its user's shell would."""
 
-    def __init__(self, folder, *, source=None, power_cuts=False):
+    SANDBOX = "workspace-write"
+
+    def __init__(self, folder, *, source=None, power_cuts=False, plain=False):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.machine = machine = Machine(Path(folder))
         self.folder, self.home = machine.folder, machine.home
@@ -47,7 +49,8 @@ class Rig:
         self.plays = {}
         self.numbers = itertools.count(1)
         self.model = machine.model(self._answer)
-        machine.env |= self.hardware.env | {"OUTLAST_FAULTS": str(self.points)}
+        if not plain:
+            machine.env |= self.hardware.env | {"OUTLAST_FAULTS": str(self.points)}
         if source:
             machine.env["PYTHONPATH"] = str(source)
         (self.outside / "key").write_text(self.model.key, encoding="ascii")
@@ -67,14 +70,15 @@ class Rig:
             self.machine.close()
 
     def configure(self, more=""):
-        self.machine.configure(f"[sandbox]\nwritable = [{json.dumps(str(self.outside))}]\n{more}")
+        writable = json.dumps([str(self.outside)])
+        self.machine.configure(f'[sandbox]\nmode = "{self.SANDBOX}"\nwritable = {writable}\n{more}')
         self.hardware.sync(self.home.config)
         self.hardware.sync(self.home.path, deep=False)
         self.hardware.sync(self.folder, deep=False)
 
     def processes(self, mark=None):
         """Those that the rig started, which carry its own folder's name, and their descendants."""
-        wanted = [f"{each}\0".encode() for each in (f"OUTLAST_FAULTS={self.points}", mark) if each]
+        wanted = [f"{each}\0".encode() for each in (f"OUTLAST_HOME={self.home.path}", mark) if each]
         found, children = set(), {}
         for pid in psutil.pids():
             with contextlib.suppress(OSError):
@@ -124,7 +128,7 @@ class Rig:
         """This process lives on as a client, and must start no host until the disk is back."""
         with self._power:
             self.kill_all()
-            self.hardware.lose_power(self.folder, ["home", workspace], luck)
+            self.hardware.lose_power(self.folder, ["home", workspace, f"{workspace}-copy"], luck)
 
     def _launch(self, *args, launch=daemon.launch, **options):
         with self._power:
@@ -147,9 +151,11 @@ class Rig:
                 line = int(number) + (not _did_nothing(message.text))
         if _did_nothing(request.last.text):
             time.sleep(0.05)
-        if line >= len(play := self.plays.get(name, ())):
+        try:
+            step = self.plays.get(name, ())[line]
+        except IndexError:
             return "Done."
-        step = play[line]() if callable(play[line]) else play[line]
+        step = step() if callable(step) else step
         return raw_call(step.name, step.arguments, id=f"{name}_{line}_{os.urandom(4).hex()}")
 
 

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import shlex
 import threading
 
@@ -10,6 +11,8 @@ from support.machine import wait_for
 from faults.rig import end
 from faults.take import PATIENCE_S
 from outlast.client import changes, lifecycle
+from outlast.home import Home
+from outlast.journal.upkeep import verify_home
 from outlast.testing import call
 
 # Made twice, this edit would show twice.
@@ -80,12 +83,10 @@ def checks(take):
 
 def mail(take):
     listener = take.start("listener")
-    notes = [f"note peer {number}" for number in (1, 2)]
-    sends = (call("send", to=f"{take.name}-listener", text=note) for note in notes)
+    sends = (call("send", to=f"{take.name}-listener", text=take.note("peer")) for _ in range(2))
     speaker = take.start("speaker", *sends)
-    take.sent[listener] += notes
-    for number in (1, 2):
-        take.send(listener, f"note user {number}")
+    for _ in range(2):
+        take.send(listener, take.note("user"))
     take.finish(speaker)
     take.finish(listener)
     yield
@@ -230,8 +231,10 @@ def own_tools(take):
 
 def keyed_exec(take):
     request = {"workspace": str(take.root), "argv": take.script("deploy"), "key": "deploy"}
-    for _ in range(2):
+    runs = 0
+    while runs < 2:  # a try that the disk refused does not use up the key
         take.finish(take.call("exec.start", env=take.env, **request)["id"])
+        runs += bool(take.runs("deploy") or "disk" not in take.harmed)
     yield
 
 
@@ -244,6 +247,21 @@ def settings(take):
     shown = take.rig.machine.outlast("config", "show").stdout
     take.expect("Journal", "601" in shown and str(take.rig.outside) in shown, shown)
     take.rig.configure()
+
+
+def backups(take):
+    wait, go_on = take.gate()
+    session = take.start("runner", take.shell("slow", wait))
+    take.has_begun(session, "slow")
+    copy = Home(take.rig.folder / f"{take.name}-copy")
+    while not os.path.exists(copy.path):
+        done = take.rig.machine.outlast("doctor", "--backup", copy.path, code=None)
+        assert done.returncode == 0 or take.harmed, done.stderr
+    go_on()
+    take.finish(session)
+    yield
+    take.expect("Journal", os.path.exists(copy.journal), "the backup is gone")
+    take.expect("Journal", not (problems := verify_home(copy)), problems)
 
 
 def committing(take):
@@ -312,6 +330,6 @@ SCENES = {
             discards,
         ),
         *(refresh, revival, stopping, terminals, own_tools, keyed_exec, settings, committing),
-        *(worktrees, guarding),
+        *(worktrees, guarding, backups),
     )
 }

@@ -24,8 +24,8 @@ class Take:
         self.client = Connection(rig.home)
         self.first_request, self.log_offset = len(rig.model.requests), len(rig.logs())
         self.effects = {}  # name -> command, job, check, terminal or remote
-        self.sent = {}  # session -> the messages that were accepted for it
-        self.tasks = {}  # session -> its first message
+        self.sent = {}  # channel -> its notes
+        self.unharmed = set()  # the effects that were over before any wrapper died
         self.parks = []
         self.harmed = set()  # host, keeper, wrapper, power, disk
         self.broken = []
@@ -81,14 +81,16 @@ class Take:
     def start(self, name, *lines, **options):
         task, named = self.play(name, *lines), f"{self.name}-{name}"
         request = {"workspace": str(self.root), "name": named, "task": task, "env": self.env}
-        session = self.call("session.start", **request, **options)["session"]["id"]
-        self.tasks[session], self.sent[session] = task, []
-        return session
+        return self.call("session.start", **request, **options)["session"]["id"]
+
+    def note(self, channel):
+        """The next message from one sender to one recipient, which must arrive."""
+        notes = self.sent.setdefault(channel, [])
+        notes.append(f"note {channel} {len(notes)}")
+        return notes[-1]
 
     def send(self, session, text):
         self.call("mail.send", session=session, text=text, env=self.env)
-        if text.startswith("note "):
-            self.sent[session].append(text)
 
     def call(self, method, /, **params):
         request_id = os.urandom(8).hex()
@@ -109,7 +111,7 @@ class Take:
         while True:
             info = self.persist(self._watch, session, condition)
             if info["parked"]:
-                self._resolve(session, info["parked"][0])
+                self.resolve(session, info["parked"][0])
             elif info["state"] == "paused" and "disk" in self.harmed:
                 self.call("session.resume", session=session, env=self.env)
             else:
@@ -135,14 +137,12 @@ class Take:
     def _watch(self, session, condition):
         items = self.client.follow(session, None, env=self.env, timeout_s=PATIENCE_S)
         with contextlib.closing(items):
-            for kind, content in items:
-                if kind in ("snapshot", "status"):
-                    info = content[0] if kind == "snapshot" else content
-                    if condition(info) or info["parked"] or info["state"] in ("parked", "paused"):
-                        return info
+            for info in (content for kind, content in items if kind == "status"):
+                if condition(info) or info["parked"] or info["state"] in ("parked", "paused"):
+                    return info
         raise TimeoutError
 
-    def _resolve(self, session, parked):
+    def resolve(self, session, parked):
         """The tally says whether the effect happened, as a person's own eyes would."""
         events = self.events(parked["session"])
         if not any(e["type"] == "parked" and e["seq"] == parked["seq"] for e in events):
