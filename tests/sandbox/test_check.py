@@ -97,6 +97,21 @@ def test_it_does_not_wait_for_another_sessions_command(guest, host):
     other.finish(started)
 
 
+def test_a_command_that_waited_is_confined_as_things_are_when_it_starts(guest, host):
+    (host.user / ".netrc").write_text("goes", encoding="utf-8")
+    other = Guest(host, guest.root)
+    holding = other.start("shell", command=GATE)
+    wait_for(lambda: runs(host, other.id))
+    started = guest.start("shell", command="cat ~/.pgpass; echo ran")
+    wait_for(lambda: host.info(guest.id)["state"] == "waiting")
+    (host.user / ".netrc").unlink()
+    (host.user / ".pgpass").write_text("comes", encoding="utf-8")
+    let_go(host, other.id)
+    other.finish(holding)
+    text = guest.finish(started)["text"]
+    assert "\nran" in text and "comes" not in text
+
+
 def test_times_follow_the_live_files_so_that_builds_are_neither_stale_nor_redone(guest):
     guest.write({".gitignore": "out\n", "source": "1"})
     guest.run("true", tool="check")
@@ -207,8 +222,6 @@ def test_protected_paths_are_put_back_after_a_lost_command_too(own_host):
     started = guest.start("shell", command=f"echo {{}} > .mcp.json; {GATE}")
     wait_for(lambda: runs(own_host, guest.id))
     lose_everything(own_host)
-    (unsynced,) = Path(own_host.home.path, "guards").glob(f"{guest.id}-*")
-    unsynced.write_bytes(b"")
     revive(guest)
     assert "was put back" in guest.finish(started)["evidence"]
     assert list(guest.root.iterdir()) == []

@@ -252,3 +252,5 @@ def test_exec_has_the_same_policy(guest, host):
     done = host.outlast("exec", "--", "sh", "-c", script, cwd=guest.root, code=3)
     assert "by-exec cannot be written" in done.stderr
     assert list(guest.root.iterdir()) == []
+    if host.backend != "seatbelt":  # sandbox-exec has a code of its own for it
+        host.outlast("exec", "--", "no-such-program", cwd=guest.root, code=127)

@@ -52,6 +52,9 @@ class Bubblewrap:
         for name in env:  # bwrap itself runs outside, and must load nothing from the workspace
             if name.startswith(("LD_", "GCONV_")):
                 options += ["--setenv", name, outside.pop(name)]
+        program = os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0]
+        if not shutil.which(program, path=env.get("PATH")):  # bwrap would exit with 1, not 127
+            argv = ["/bin/sh", "-c", 'exec "$@"', "outlast", *argv]
         if terminal:
             # The command, not bwrap, leads the terminal's session: Ctrl-C must reach it alone.
             argv = [shutil.which("setsid", path=os.defpath) or "setsid", "-c", *argv]

@@ -3,32 +3,31 @@
 That is all of them under Landlock. Under bubblewrap it is those that do not exist yet, since a
 mount point would litter the user's folder.
 
-Each command has a record, which is not synced. For a power cut, each workspace has a durable copy
-of its latest one, written only when that differs.
+A record is durable, and written only when it differs. Each job and terminal has its own. Commands,
+which take turns, share their workspace's.
 """
 
 import contextlib
 import os
 import shutil
 import stat
-import time
 
 import msgspec
 
 from outlast.errors import Refused
 from outlast.faults import fault_point
 from outlast.home import Home
-from outlast.sandbox.places import short_name
 from outlast.sandbox.policy import Policy, deepest
 from outlast.sandbox.repository import satellites
 from outlast.system import disk
 
-_FRESH_S = 0.05
+_RECORDS_IN_MEMORY = 32
 _LIMIT_BYTES = 32 << 20
 _COST_OF_A_NAME_BYTES = 4096
 # A mode, and a file's bytes or a link's target, by path. The paths are bytes: they may not be text.
 Contents = dict[bytes, tuple[int, bytes]]
-_decode = msgspec.msgpack.Decoder(dict[bytes, Contents]).decode
+Record = dict[bytes, Contents]
+_decode = msgspec.msgpack.Decoder(Record).decode
 
 
 def uncovered(policy: Policy, backend: str) -> list[str]:
@@ -43,9 +42,9 @@ def uncovered(policy: Policy, backend: str) -> list[str]:
 class Guard:
     def __init__(self, home: Home) -> None:
         self._records, self._kept = home.join("guards"), home.join("reverted")
-        self._durable: dict[str, int] = {}  # by workspace, the hash of its durable copy
+        self._latest: dict[str, Record] = {}  # what the durable records hold, by name
 
-    def record(self, launch_id: str, paths: list[str]) -> bytes:
+    def record(self, name: str, paths: list[str]) -> None:
         before = {}
         for path in map(os.fsencode, paths):
             if (contents := _capture(path)) is None:
@@ -54,39 +53,44 @@ class Guard:
                     f"{_LIMIT_BYTES >> 20} MB), so nothing ran. Move its large files elsewhere."
                 )
             before[path] = contents
-        if not os.path.isdir(self._records):
-            disk.make_private_folder(self._records)
-        with open(os.path.join(self._records, launch_id), "wb") as file:
-            file.write(data := msgspec.msgpack.encode(before))
-        return data
+        if self._latest.get(name) != before:
+            self._write(name, before)
 
-    def refresh(self, launch_id: str, workspace: str) -> None:
-        try:
-            with open(os.path.join(self._records, launch_id), "rb", buffering=0) as file:
-                data, recorded_at = file.read(), os.fstat(file.fileno()).st_mtime
-        except FileNotFoundError:
-            return
-        if time.time() - recorded_at > _FRESH_S:
-            data = self.record(launch_id, [os.fsdecode(path) for path in _decode(data)])
-        if self._durable.get(workspace) != hash(data):
-            disk.write_atomically(self._copy_for(workspace), data)
-            self._durable[workspace] = hash(data)
+    def copy(self, name: str, new_name: str) -> None:
+        if (before := self._read(name)) is not None:
+            self._write(new_name, before)
 
-    def _copy_for(self, workspace: str) -> str:
-        return os.path.join(self._records, f"latest-{short_name(workspace)}")
+    def drop(self, name: str) -> None:
+        self._latest.pop(name, None)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._records, name))
 
-    def settle(self, launch_id: str, workspace: str, *, restore: bool, goes_on: bool) -> str:
-        """What changed, in words. Safe to repeat after a crash."""
-        before = _load(record := os.path.join(self._records, launch_id))
-        if before is None and restore:
-            before = _load(self._copy_for(workspace))
-        if before is None:
-            return ""
+    def _write(self, name: str, before: Record) -> None:
+        self._latest.pop(name, None)
+        disk.make_private_folder(self._records)
+        disk.write_atomically(os.path.join(self._records, name), msgspec.msgpack.encode(before))
+        self._latest[name] = before
+        if len(self._latest) > _RECORDS_IN_MEMORY:
+            del self._latest[next(iter(self._latest))]
+
+    def _read(self, name: str) -> Record | None:
+        if name in self._latest:
+            return self._latest[name]
+        with (
+            contextlib.suppress(FileNotFoundError, msgspec.DecodeError),
+            open(os.path.join(self._records, name), "rb") as file,
+        ):
+            return _decode(file.read())
+        return None
+
+    def settle(self, name: str, launch_id: str, *, restore: bool) -> str:
+        """What has changed since the record, in words. Safe to repeat after a crash."""
+        before = self._read(name) or {}
         notes = []
-        for number, (name, contents) in enumerate(before.items()):
-            if _capture(name) == contents:
+        for number, (top, contents) in enumerate(before.items()):
+            if _capture(top) == contents:
                 continue
-            path, folder = os.fsdecode(name), os.fsdecode(os.path.dirname(name))
+            path, folder = os.fsdecode(top), os.fsdecode(os.path.dirname(top))
             if not os.path.lexists(folder):
                 continue  # a worktree or a repository was removed whole
             changed = f"The protected {path} changed while this ran"
@@ -101,26 +105,19 @@ class Guard:
                 notes.append(f"{changed}, and was put back. The other version is at {kept}.")
             except OSError as error:
                 notes.append(f"{changed}, and cannot be put back ({error}). Tell the user.")
-        if not goes_on:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(record)
         return "\n".join(f"[sandbox: {note}]" for note in notes)
 
     def forget(self, session_id: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             for name in os.listdir(self._records):
                 if name.startswith(session_id):
-                    os.unlink(os.path.join(self._records, name))
-
-
-def _load(record: str) -> dict[bytes, Contents] | None:
-    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError), open(record, "rb") as file:
-        return _decode(file.read())
-    return None
+                    self.drop(name)
 
 
 def _capture(top: bytes) -> Contents | None:
     """None if it is over the limit."""
+    if not os.access(top, os.F_OK, follow_symlinks=False):  # as most are, and quicker to ask
+        return {}
     contents: Contents = {}
     pending, room_bytes = [top], _LIMIT_BYTES
     while pending:

@@ -6,6 +6,7 @@ import asyncio
 import dataclasses
 import functools
 import os
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +21,7 @@ from outlast.sandbox.guard import Guard, uncovered
 from outlast.sandbox.listeners import listening_ports
 from outlast.sandbox.notices import UNCONFINED, notice
 from outlast.sandbox.permissions import Permissions
-from outlast.sandbox.policy import for_session, spell_out
+from outlast.sandbox.policy import Policy, for_session, spell_out
 from outlast.sandbox.rules import Rules
 
 if TYPE_CHECKING:
@@ -36,11 +37,24 @@ if TYPE_CHECKING:
 __all__ = ["Port", "Sandboxes", "notice"]
 
 _BLOCKS_KEPT = 5
+_FRESH_S = 0.005
 
 
 class Port(NamedTuple):
     inside: int
     outside: int  # on the machine's 127.0.0.1
+
+
+class _Waiting(NamedTuple):
+    since: float
+    policy: Policy
+    confined: Callable[[], Launch]
+
+
+def _shared_record(session: Session) -> str:
+    return (
+        f"{session.settings.backend}-{session.settings.sandbox}-{places.short_name(session.root)}"
+    )
 
 
 class Sandboxes:
@@ -57,6 +71,7 @@ class Sandboxes:
         self._admission = Admission(home, self._gateways.__getitem__)
         self._guard = Guard(home)
         self._enforced: dict[str, frozenset[str]] = {}  # by backend
+        self._waiting: dict[str, _Waiting] = {}  # by call, from `confine` to `before_start`
         self._caches_used: set[str] = set()
         self._blocked: dict[str, list[str]] = {}  # by session, until a result reports them
 
@@ -151,17 +166,30 @@ class Sandboxes:
         backend, gateway = admitted.backend, admitted.gateway
         port = await admitted.open_network(session.id)
         env = toolchains.environment(policy.cache, session.root, port, env)
-        confined = backend.confine(policy, list(launch.argv), launch.cwd, env, terminal=terminal)
-        if is_command and not isolated:
-            self._guard.record(launch.id, uncovered(policy, backend.name))
-        ports = self._permissions.granted_ports(session)
-        entry = confined.entry | gateway.entry(session.id, port, ports)
-        return dataclasses.replace(launch, argv=confined.argv, env=confined.env, entry=entry)
+        joining = gateway.entry(session.id, port, self._permissions.granted_ports(session))
 
-    def before_start(self, launch: Launch) -> None:
-        """After any wait for the lease, so that what changed meanwhile is not laid to it."""
-        if launch.entry is not None:
-            self._guard.refresh(launch.id, launch.cwd)
+        def confined() -> Launch:
+            argv, outside, entry = backend.confine(
+                policy, list(launch.argv), launch.cwd, env, terminal=terminal
+            )
+            return dataclasses.replace(launch, argv=argv, env=outside, entry=entry | joining)
+
+        if call is not None:
+            self._waiting[key := call.key] = _Waiting(time.monotonic(), policy, confined)
+            call.on_result(lambda: self._waiting.pop(key, None))
+        return confined()
+
+    def before_start(self, call: Call, *, lasting: bool = False) -> None:
+        """After any wait for the lease, over which the paths to cover may have come or gone.
+
+        `lasting` is for a job or a terminal.
+        """
+        if (waiting := self._waiting.pop(call.key, None)) is None:
+            return
+        if time.monotonic() - waiting.since > _FRESH_S:
+            call.prepared = waiting.confined()
+        name = call.prepared.id if lasting else _shared_record(call.session)
+        self._guard.record(name, uncovered(waiting.policy, call.session.settings.backend))
 
     async def settle(
         self, session: Session, launch_id: str, *, restore: bool = True, goes_on: bool = False
@@ -173,8 +201,13 @@ class Sandboxes:
         """
         if session.settings.backend in UNCONFINED:
             return ""
-        if note := self._guard.settle(launch_id, session.root, restore=restore, goes_on=goes_on):
+        name = _shared_record(session) if restore else launch_id
+        if note := self._guard.settle(name, launch_id, restore=restore):
             session.record(Noted(note))
+        if goes_on:
+            self._guard.copy(name, launch_id)
+        elif not restore:
+            self._guard.drop(name)
         return note
 
     def explain(self, session: Session, output: str, exit_code: int | None) -> str:
@@ -185,8 +218,12 @@ class Sandboxes:
             missed = denials.withheld(sorted(secrets), output)
         if (name := session.settings.backend) in UNCONFINED:
             return missed
-        if exit_code and output.startswith(("bwrap: ", "nsenter: ")):
+        if exit_code == 1 and output.startswith(("bwrap: ", "nsenter: ")):
             self._admission.doubt()
+            return (
+                "[sandbox: If that is all that was printed, the sandbox could not be set up and "
+                "the command did not start. A path may have just vanished: try once more.]"
+            )
         notes = [
             f"[sandbox: {text} If it is needed, set `grant` to it and give a `reason`.]"
             for text in self._blocked.pop(session.id, ())

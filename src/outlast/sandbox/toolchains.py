@@ -4,6 +4,7 @@ A cache shared with other projects would let it poison them.
 """
 
 import contextlib
+import functools
 import glob
 import os
 import re
@@ -39,32 +40,35 @@ def environment(
     for name, folder in _LEFT.items():
         if os.access(path := f"{theirs}/{folder}", os.F_OK):
             changed.setdefault(name, path)
-    moved = {name: f"{cache}/{folder}" for name, folder in _MOVED.items()}
     # pnpm changes a node_modules only with the store that filled it, which may be the user's.
     is_filled = os.access(f"{workspace}/node_modules/.modules.yaml", os.F_OK)
     if not is_filled or os.access(f"{cache}/pnpm/store", os.F_OK):
-        moved["PNPM_HOME"] = f"{cache}/pnpm"
-    return changed | moved | _proxy_variables(proxy_port) | _java_options(cache, proxy_port, env)
+        changed["PNPM_HOME"] = f"{cache}/pnpm"
+    for name, added in _java_options(cache, proxy_port, env.get("HOME", "")).items():
+        changed[name] = f"{env[name]} {added}" if name in env else added
+    return changed | _fixed(cache, proxy_port)
 
 
-def _proxy_variables(port: int) -> dict[str, str]:
+@functools.lru_cache(maxsize=64)
+def _fixed(cache: str, port: int) -> dict[str, str]:
     settings = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), f"http://127.0.0.1:{port}")
     settings["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
-    return settings | {name.upper(): value for name, value in settings.items()}
+    settings |= {name.upper(): value for name, value in settings.items()}
+    return settings | {name: f"{cache}/{folder}" for name, folder in _MOVED.items()}
 
 
-def _java_options(cache: str, port: int, env: Mapping[str, str]) -> dict[str, str]:
+@functools.lru_cache(maxsize=64)
+def _java_options(cache: str, port: int, home: str) -> dict[str, str]:
     """Java reads no proxy variable, and JAVA_TOOL_OPTIONS would add a line to every output."""
     proxy = " ".join(
         f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"
         for scheme in ("http", "https")
     )
     maven = f"{proxy} -Daether.connector.http.useSystemProperties=true"
-    theirs = os.path.join(env.get("HOME", ""), ".m2/repository")
+    theirs = os.path.join(home, ".m2/repository")
     if " " not in cache + theirs:  # `mvn` splits its options at every space
         maven += f" -Dmaven.repo.local={cache}/maven -Dmaven.repo.local.tail={theirs}"
-    options = {"MAVEN_OPTS": maven, "GRADLE_OPTS": proxy}
-    return {name: f"{env.get(name, '')} {added}".lstrip() for name, added in options.items()}
+    return {"MAVEN_OPTS": maven, "GRADLE_OPTS": proxy}
 
 
 def create_cache(cache: str, workspace: str, env: Mapping[str, str]) -> None:

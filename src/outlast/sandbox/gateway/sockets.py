@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 _CHUNK_BYTES = 1 << 16
 _CONNECTIONS_PER_LISTENER = 512
+_THREADS_KEPT = 3
 
 
 def spawn(target: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -29,24 +30,32 @@ def listen(listener: socket.socket, port: int) -> socket.socket:
 
 def serve(listener: socket.socket, handle: Callable[[socket.socket], object]) -> None:
     """Handles connections in the background until `close(listener)`."""
-    room = threading.Semaphore(_CONNECTIONS_PER_LISTENER)
+    counting, threads, waiting = threading.Lock(), 1, 1
 
-    def converse(connection: socket.socket) -> None:
-        with connection, contextlib.suppress(OSError):
-            handle(connection)
-        room.release()
-
-    def accept() -> None:
+    def work() -> None:
+        """A thread stays for the next connection, since starting one delays every command."""
+        nonlocal threads, waiting
         while listener.fileno() >= 0:
             try:
                 connection, _ = listener.accept()
             except OSError:  # closed, or out of descriptors for now
                 time.sleep(0.05)
                 continue
-            room.acquire()
-            spawn(converse, connection)
+            with counting:
+                if waiting > 1 or threads >= _CONNECTIONS_PER_LISTENER:
+                    waiting -= 1
+                else:
+                    threads += 1
+                    spawn(work)
+            with connection, contextlib.suppress(OSError, ValueError):  # lost, or malformed
+                handle(connection)
+            with counting:
+                if waiting >= _THREADS_KEPT:
+                    threads -= 1
+                    return
+                waiting += 1
 
-    spawn(accept)
+    spawn(work)
 
 
 def close(listener: socket.socket) -> None:
