@@ -29,7 +29,7 @@ def test_an_effect_runs_again_only_on_proof_that_it_never_began():
         for kind, finding in itertools.product(("file", "command", "journal", "remote"), FINDINGS)
         if decide(kind, False, finding) in ("run", "repeat", "finish")
     }
-    assert again == {("file", "unstarted"), ("command", "unstarted")}
+    assert again == {("file", "unstarted"), ("file", "running"), ("command", "unstarted")}
     assert decide("command", False, "lost") == decide("check", False, "changed") == "park"
 
 

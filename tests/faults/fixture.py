@@ -60,7 +60,7 @@ def _pack(rig, take):
         if member.isfile():
             data = (PLACE / member.name.replace("project", take.name)).read_bytes()
             assert not any(str(text).encode() in data for text in own), member.name
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0)
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
     with tarfile.open(target, "w:xz") as archive:
         archive.add(rig.home.path, "home", filter=neutral)

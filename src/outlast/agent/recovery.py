@@ -7,7 +7,7 @@ from outlast.journal.events import Kind
 Finding = Literal[
     "unknown",  # this kind of call leaves no evidence
     "unstarted",  # the keeper never claimed it; the file holds its old bytes
-    "running",
+    "running",  # its process lives; some of the files hold their new bytes
     "finished",  # there is an exit record; the file holds its new bytes
     "lost",  # claimed, with no exit record and no process
     "foreign",  # the file holds neither its old bytes nor its new ones
@@ -18,7 +18,7 @@ Action = Literal[
     "use",  # the stored result stands
     "adopt",  # collect what is under way or over
     "repeat",  # perform the stored plan again, as a new attempt
-    "finish",  # publish the file
+    "finish",  # publish the other files
     "record",  # the file was published: only the result is missing
     "conflict",  # keep both versions
     "park",
@@ -37,7 +37,8 @@ _INTENT_ONLY: dict[tuple[Kind, Finding], Action] = {
     ("check", "running"): "adopt",
     ("check", "finished"): "adopt",
     ("check", "lost"): "repeat",
-    ("file", "unstarted"): "finish",
+    ("file", "unstarted"): "run",  # afresh, since a power cut may have taken the planned bytes
+    ("file", "running"): "finish",
     ("file", "finished"): "record",
     ("file", "foreign"): "conflict",
     ("command", "unstarted"): "run",

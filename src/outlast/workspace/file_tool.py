@@ -101,11 +101,13 @@ class FileTool(Tool[Args, Plan]):
 
 
 def _compare(root: str, changes: list[Change]) -> Evidence:
-    finished = True
+    published = 0
     for path, before, after in changes:
         found, _ = files.look_at(root, path)
-        if not same_content(found, after):
-            finished = False
-            if not same_content(found, before):
-                return Evidence("foreign")
-    return Evidence("finished" if finished else "unstarted")
+        if same_content(found, after):
+            published += 1
+        elif not same_content(found, before):
+            return Evidence("foreign")
+    if published == len(changes):
+        return Evidence("finished")
+    return Evidence("running" if published else "unstarted")
