@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -16,9 +17,19 @@ from faults.scenes import SCENES
 
 def run_sweep(folder, args):
     trials = list(map(sweep.Trial.parse, args.trial)) or sweep.plan(
-        folder / "rehearsal", args.scene or SCENES, args.blow or sweep.BLOWS, args.seed
+        folder / "rehearsal",
+        args.scene or SCENES,
+        args.blow or sweep.BLOWS,
+        args.seed,
+        sweep.BLOWS if args.every_pass else ["kill"],
     )
-    trials = trials[args.part[0] - 1 :: args.part[1]]
+    # By name, since two rehearsals may differ by a pass.
+    part, parts = args.part
+    trials = [
+        t
+        for t in trials
+        if zlib.crc32(str((t.scene, t.point, t.blow)).encode()) % parts == part - 1
+    ]
     print(f"{len(trials)} trials")
     totals, points = Counter(), set()
     for trial, take in sweep.run(folder, trials):
@@ -28,7 +39,7 @@ def run_sweep(folder, args):
         if take.broken:
             print(f"{trial} in {take.root}, struck at {take.struck}")
             print(*(f"  {each}" for each in take.broken), sep="\n")
-    print({**totals, "points": len(points)})
+    print({**totals, "points": len(points)}, *sorted(points))
     return totals["broken"]
 
 
@@ -55,6 +66,7 @@ def main():
     options.add_argument("trial", nargs="*", help="only these, as a failure prints them")
     options.add_argument("--scene", action="append", choices=SCENES)
     options.add_argument("--blow", action="append", choices=sweep.BLOWS)
+    options.add_argument("--every-pass", action="store_true", help="for every blow, not only kill")
     options.add_argument("--part", nargs=2, type=int, default=(1, 1), metavar=("N", "OF"))
     options.add_argument("--seed", type=int, default=0)
     options.set_defaults(run=run_sweep)

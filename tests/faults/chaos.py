@@ -23,7 +23,7 @@ KINDS = ("edit", "shell") * 6 + ("send",) * 4 + ("job", "check", "delegate")
 # A small window, so that compaction is under fire too; and no budget on the agents' mail.
 SETTINGS = "[providers.openai-chat]\ncontext_window = 20000\n[team]\nexchange_limit = 1000000\n"
 # While every wrapper lives, nothing may be lost or parked.
-HARMLESS = ("host",) * 6 + ("keeper", "host keeper")
+HARMLESS = ("host",) * 6 + ("keeper", "host keeper", "gateway")
 HARMFUL = ("host", "keeper", "wrapper", "wrapper", "host wrapper", "host keeper wrapper")
 
 

@@ -55,7 +55,7 @@ class Rig:
             machine.env["PYTHONPATH"] = str(source)
         (self.outside / "key").write_text(self.model.key, encoding="ascii")
         (self.outside / "tools.py").write_text(TOOLS, encoding="utf-8")
-        self._power = threading.Lock()
+        self.power = threading.Lock()  # while it is held, none is cut
         self._patches = contextlib.ExitStack()
 
     def __enter__(self):
@@ -95,7 +95,7 @@ class Rig:
         return list(filter(is_alive, processes))
 
     def cast(self, role):
-        """The living processes of one role: host, keeper or wrapper."""
+        """The living processes of one role: host, keeper, wrapper or gateway."""
         return [process for process in self.processes() if self.role_of(process) == role]
 
     def role_of(self, process):
@@ -103,6 +103,8 @@ class Rig:
             words = process.cmdline()
             if "outlast.host" in words:
                 return "host"
+            if "outlast.sandbox.gateway" in words:
+                return "gateway"
             if "outlast.process.keeper" in words:  # a wrapper is a fork of it, without the lock
                 with contextlib.suppress(OSError):
                     for name in os.listdir(folder := f"/proc/{process.pid}/fd"):
@@ -126,12 +128,12 @@ class Rig:
 
     def cut_power(self, workspace, luck=None):
         """This process lives on as a client, and must start no host until the disk is back."""
-        with self._power:
+        with self.power:
             self.kill_all()
             self.hardware.lose_power(self.folder, ["home", workspace, f"{workspace}-copy"], luck)
 
     def _launch(self, *args, launch=daemon.launch, **options):
-        with self._power:
+        with self.power:
             return launch(*args, **options)
 
     def logs(self):

@@ -14,6 +14,7 @@ from outlast.client import changes, lifecycle
 from outlast.home import Home
 from outlast.journal.upkeep import verify_home
 from outlast.testing import call
+from outlast.workspace.importer import SMALL_ENTRIES
 
 # Made twice, this edit would show twice.
 GROW = call("edit", path="a", old="one", new="one\nmore")
@@ -291,6 +292,44 @@ def worktrees(take):
     take.expect("Once", len(listed.splitlines()) == 2, listed)
 
 
+def relinking(take):
+    (old := take.root / "old").mkdir()
+    take.put("old/a", "one\n")
+    session = take.start("editor", GROW, workspace=str(old))
+    take.finish(session)
+    with take.rig.power:  # the user's own `mv`, which is not under test
+        new = old.rename(take.root / "new")
+        take.rig.hardware.sync(take.root, deep=False)
+    take.call("session.resume", session=session, relink=str(new), env=take.env)
+    yield
+    changed(take, session, ["a"])
+
+
+def importing(take):
+    """Enough files for the first import to get a process of its own."""
+    files = {f"f{number}": "" for number in range(SMALL_ENTRIES + 1)}
+    for name in files:
+        (take.root / name).touch()
+    take.put("a", "one\n")
+    session = take.start("editor", GROW)
+    take.finish(session)
+    yield
+    holds(take, files | {"a": "one\nmore\n"})
+    changed(take, session, ["a"])
+
+
+def peers(take):
+    task = take.play("peer", call("send", to="parent", text=take.note("peer")))
+    timer = call("team", action="timer", seconds=0.01)
+    parent = take.start("parent", call("spawn", name="peer", task=task), timer)
+    take.finish(parent)
+    take.finish(take.sessions()[-1]["id"])
+    take.finish(parent)
+    yield
+    take.expect("Once", len(take.sessions()) == 2, "there is more than one peer")
+    told(take, parent, "timer fired")
+
+
 def guarding(take):
     """A protected file that does not exist yet cannot be covered, so it is removed afterwards."""
     take.finish(
@@ -330,6 +369,6 @@ SCENES = {
             discards,
         ),
         *(refresh, revival, stopping, terminals, own_tools, keyed_exec, settings, committing),
-        *(worktrees, guarding, backups),
+        *(worktrees, relinking, importing, peers, guarding, backups),
     )
 }

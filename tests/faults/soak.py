@@ -77,10 +77,7 @@ def _other_work(number, done):
 def _sizes(rig):
     sizes = {}
     for process in rig.processes():
-        role = rig.role_of(process)
-        if role == "other" and "outlast.sandbox.gateway" in process.cmdline():
-            role = "gateway"
-        if role in ("host", "keeper", "gateway"):
+        if (role := rig.role_of(process)) in ("host", "keeper", "gateway"):
             sizes[f"{role} descriptors"] = process.num_fds()
             sizes[f"{role} megabytes"] = round(process.memory_info().rss / 2**20, 1)
     return sizes

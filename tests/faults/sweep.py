@@ -136,8 +136,11 @@ def perform(rig, trial):
     return take
 
 
-def plan(folder, scenes=SCENES, blows=BLOWS, seed=0):
-    """Every trial, from a rehearsal of each scene without faults."""
+def plan(folder, scenes=SCENES, blows=BLOWS, seed=0, everywhere=("kill",)):
+    """The trials, from a rehearsal of each scene without faults.
+
+    The blows in `everywhere` strike each pass through each point; the others, one pass each.
+    """
     trials, chance = [], random.Random(seed)
     with Rig(folder) as rig:
         perform(rig, Trial("commands"))  # what happens once in a host's life is left to `revival`
@@ -145,8 +148,9 @@ def plan(folder, scenes=SCENES, blows=BLOWS, seed=0):
             take = perform(rig, Trial(scene))
             assert not take.broken, f"{scene} fails without a fault: {take.broken}"
             for point, passes in sorted(take.passes.items()):
-                for count in range(1, passes + 1):
-                    for blow in blows:
+                for blow in blows:
+                    counts = range(1, passes + 1)
+                    for count in counts if blow in everywhere else [chance.choice(counts)]:
                         again = chance.randint(1, 8) if blow in ("kill", "power") else 0
                         trials.append(Trial(scene, point, count, blow, again))
     return trials

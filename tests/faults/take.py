@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import time
+from pathlib import Path
 
 from outlast.client.connection import Connection
 from outlast.errors import StorageError
@@ -35,9 +36,10 @@ class Take:
             self.broken.append(f"{promise}: {complaint}")
 
     def put(self, name, text):
-        (self.root / name).write_text(text, encoding="utf-8")
-        self.rig.hardware.sync(self.root / name)
-        self.rig.hardware.sync(self.root, deep=False)
+        with self.rig.power:
+            (path := self.root / name).write_text(text, encoding="utf-8")
+            for each in (path, path.parent, self.root):
+                self.rig.hardware.sync(each, deep=False)
 
     def files(self):
         found = (path for path in self.root.rglob("*") if path.is_file())
@@ -81,7 +83,7 @@ class Take:
     def start(self, name, *lines, **options):
         task, named = self.play(name, *lines), f"{self.name}-{name}"
         request = {"workspace": str(self.root), "name": named, "task": task, "env": self.env}
-        return self.call("session.start", **request, **options)["session"]["id"]
+        return self.call("session.start", **request | options)["session"]["id"]
 
     def note(self, channel):
         """The next message from one sender to one recipient, which must arrive."""
@@ -132,7 +134,7 @@ class Take:
 
     def sessions(self):
         listed = self.call("sessions.list", all=True)
-        return [info for info in listed if str(self.root) in (info["workspace"], info["origin"])]
+        return [i for i in listed if Path(i["origin"] or i["workspace"]).is_relative_to(self.root)]
 
     def _watch(self, session, condition):
         items = self.client.follow(session, None, env=self.env, timeout_s=PATIENCE_S)

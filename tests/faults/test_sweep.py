@@ -14,6 +14,7 @@ ONCE_BROKEN = """
     keyed_exec:request.answer.before:1:others
     keyed_exec:wrapper.claim.before:1:io-error
     edits:call.file.before:1:power
+    relinking:workspace.relink.after:1:kill-then-power
     delegates:call.file.after:1:others
     delegates:workspace.publish.after:1:full
     edits:workspace.publish.after:1:kill-then-power

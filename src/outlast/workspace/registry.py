@@ -7,7 +7,9 @@ import os
 import time
 from typing import TYPE_CHECKING
 
+from outlast.faults import fault_point
 from outlast.home import Home
+from outlast.system import disk
 from outlast.workspace import ownership
 from outlast.workspace.lease import Leases, overlap
 from outlast.workspace.people import People
@@ -61,7 +63,11 @@ class Workspaces:
             if os.path.isdir(new) and not await asyncio.to_thread(_has_history, new):
                 os.rename(new, f"{new}-{os.urandom(4).hex()}")  # left for `prune`
             if not os.path.exists(new):
+                fault_point("workspace.relink.before")
                 os.rename(old, new)
+                fault_point("workspace.relink.after")
+        if os.path.isdir(new):  # also where a host that was killed did the renaming
+            disk.sync_folder(self.home.objects)
 
     async def forget(self, root: str) -> None:
         if workspace := self._open.pop(root, None):
