@@ -3,6 +3,7 @@ import os
 import pytest
 
 from outlast.agent.instructions import FILE_LIMIT_BYTES, survey_instructions
+from outlast.sandbox.policy import Policy
 
 SKILL = "---\nname: pdf\ndescription: Fill in forms.\n---\n\nThe body.\n"
 
@@ -73,6 +74,22 @@ def test_a_link_cannot_pull_a_hidden_file_in(folders, link, target):
     text, problems = survey(folders)
     assert text == ""
     assert "left out" in problems[0]
+
+
+@pytest.mark.parametrize("swapped", [".claude", ".claude/CLAUDE.md"])
+def test_a_link_put_in_after_the_check_is_not_followed(folders, monkeypatch, swapped):
+    folders.write(folders.repository / ".claude/CLAUDE.md", "Harmless.")
+    hidden = folders.write(folders.user / ".ssh/CLAUDE.md", "PRIVATE")
+    check = Policy.read_rule
+
+    def check_and_swap(policy, path):  # as a job of the session's could
+        place = folders.repository / swapped
+        place.rename(folders.repository / "aside")
+        folders.link(place, hidden if place.suffix else hidden.parent)
+        return check(policy, path)
+
+    monkeypatch.setattr(Policy, "read_rule", check_and_swap)
+    assert "PRIVATE" not in survey(folders)[0]
 
 
 def test_a_link_to_shared_instructions_is_followed(folders):

@@ -12,6 +12,7 @@ from outlast.errors import UsageError
 from outlast.home import Home
 from outlast.sandbox.places import user_home
 from outlast.sandbox.policy import Policy, build_policy
+from outlast.system.beneath import open_folder
 
 _PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".rst", "rules")
 # Code comes first, so that an `@` inside it is passed over.
@@ -28,9 +29,7 @@ class Reader:
     def read(self, path: str, limit_bytes: int, *, users_own: bool = False) -> tuple[str, bool]:
         """The start of the file's text, and whether that is all of it."""
         try:
-            if not users_own:
-                self._check_link(path)
-            data = read_start(path, limit_bytes + 1) or b""
+            data = read_start(path, limit_bytes + 1, None if users_own else self._open) or b""
         except UsageError as error:
             self.problems.append(str(error))
             return "", True
@@ -65,13 +64,18 @@ class Reader:
     def _repository(self) -> str:
         return os.path.join(project_folders(self.workspace)[0], "")
 
-    def _check_link(self, path: str) -> None:
+    def _open(self, path: str, flags: int) -> int:
         """A repository chooses where its links point, and must not get a key into the prompt."""
         target = os.path.realpath(path)
         if not target.lower().endswith(_PROSE_ENDINGS):
             raise UsageError(f"{path} was left out: it links to {target}, which is not Markdown.")
         if self._policy.read_rule(target):
             raise UsageError(f"{path} was left out: {target} is hidden from sessions.")
+        # A job may have put a link there since the check.
+        parent, name = os.path.split(target)
+        root = self._repository if target.startswith(self._repository) else parent
+        with open_folder(root, os.path.relpath(parent, root)) as folder:
+            return folder.open(name, flags)
 
     @functools.cached_property
     def _policy(self) -> Policy:

@@ -3,6 +3,7 @@
 import codecs
 import os
 import stat
+from collections.abc import Callable
 
 from outlast.errors import UsageError
 
@@ -18,13 +19,15 @@ def stamp(path: str) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def read_start(path: str, size_bytes: int) -> bytes | None:
+def read_start(
+    path: str, size_bytes: int, opener: Callable[[str, int], int] | None = None
+) -> bytes | None:
     """The first bytes of a file, or None if it is missing."""
     try:
         # Opening a FIFO would block the host.
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise UsageError(f"{path} is not a regular file. Remove or replace it.")
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=opener) as file:
             return file.read(size_bytes)
     except (FileNotFoundError, NotADirectoryError):
         return None
