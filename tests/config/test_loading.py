@@ -78,6 +78,10 @@ def test_oversized_and_overnested_files_are_refused(folders):
         load(folders, "#" * 2_000_000)
     with pytest.raises(UsageError, match="nested"):
         load(folders, "model = " + "[" * 5000)
+    with pytest.raises(UsageError, match="nested"):
+        load(folders, "", "a" + ' . a."b"' * 100_000 + " = 1")
+    with pytest.raises(UsageError, match="number is too long"):
+        load(folders, project="team.max_depth = " + "1" * 5000)
 
 
 def test_a_project_tightens(folders):

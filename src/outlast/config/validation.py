@@ -17,6 +17,9 @@ _BARE = r"[A-Za-z0-9_-]+"
 _PART = rf"""{_BARE}|"[^"\n]*"|'[^'\n]*'"""
 _KEY = rf"(?:{_PART})(?:[ \t]*\.[ \t]*(?:{_PART}))*"
 
+# tomllib takes quadratic time over a dotted key, and a repository's file is parsed in the host.
+_ENDLESS_KEY = rf"(?:\.[ \t]*+(?>{_PART})[ \t]*+){{32}}"
+
 
 class BadSetting(UsageError):
     def __init__(self, message: str, key: Key = ()) -> None:
@@ -27,15 +30,20 @@ class BadSetting(UsageError):
 def parse(text: str, path: str) -> dict[str, Any]:
     """The checked contents of a configuration file."""
     text = re.sub(r"\r\n?", "\n", text)
+    too_deep = f"{path}: its lists or tables are nested too deeply. Flatten them."
+    if re.search(_ENDLESS_KEY, text):
+        raise UsageError(too_deep)
     try:
         table = tomllib.loads(text)
         check(table)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(_syntax_message(str(error), text, path)) from None
     except RecursionError:
-        raise UsageError(f"{path}: its lists or tables are nested too deeply.") from None
+        raise UsageError(too_deep) from None
     except BadSetting as error:
         raise UsageError(f"{place(text, path, error.key)}: {error}") from None
+    except ValueError:
+        raise UsageError(f"{path}: a number is too long. Shorten it.") from None
     return table
 
 
