@@ -121,6 +121,7 @@ def test_servers_that_cannot_start_are_named_and_the_task_goes_on(machine):
         "remote": {"url": "${SOME_TOKEN}"},
         "unset": python | {"env": {"A": "${NOT_SET}"}},
         "exposed": python | {"args": ["${SOME_TOKEN}"]},
+        "so; exposed": python | {"args": ["${some_token}"]},
     }
     machine.outlast("config", "set", "mcp.silent.start_timeout_s", "0.3")
     Path(machine.home.join("mcp.json")).write_text(json.dumps(servers), encoding="utf-8")
@@ -133,6 +134,7 @@ def test_servers_that_cannot_start_are_named_and_the_task_goes_on(machine):
         "start_timeout_s",
         "NOT_SET is not",
         "command line",
+        """set 'mcp."so; exposed".secrets' SOME_TOKEN""",
         "http://",
     ):
         assert cause in done.stderr

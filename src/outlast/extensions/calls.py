@@ -91,12 +91,12 @@ class McpTool(Tool[dict[str, Any], Sent]):
     async def examine(self, call: Call, plan: Sent) -> Evidence:
         if self.kind == "repeatable":
             return Evidence("unknown")
-        server = self.server.source.name
+        source = self.server.source
+        command = source.command_to_set("repeatable", *source.grants.repeatable, self.offer.name)
         return Evidence(
             "unknown",
-            f"It was sent to the MCP server {server}, and no answer was recorded. If this tool is "
-            f"safe to repeat, `outlast config set mcp.{server}.repeatable {self.offer.name}` "
-            "spares you the question.",
+            f"It was sent to the MCP server {source.name}, and no answer was recorded. If this "
+            f"tool is safe to repeat, {command} spares you the question.",
         )
 
     async def _ask(

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 from collections.abc import Callable
 from typing import Any
@@ -34,11 +35,19 @@ class Rejected(ToolError):
 class _Message(msgspec.Struct):
     id: int | str | None = None
     method: str | None = None
-    result: dict[str, Any] | None = None
-    error: dict[str, Any] | None = None
+    result: Any = None
+    error: Any = None
 
 
-_decode = msgspec.json.Decoder(_Message).decode
+_decode_strictly = msgspec.json.Decoder(_Message).decode
+
+
+def _decode(line: bytes) -> _Message:
+    try:
+        return _decode_strictly(line)
+    except ValueError:  # half an emoji, or bytes that are not UTF-8, must not lose a whole reply
+        text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+        return _decode_strictly(text.encode(errors="replace"))
 
 
 class Channel:
@@ -87,14 +96,15 @@ class Channel:
             del self._waiting[request_id]
         if reply is None:
             raise Closed
-        if reply.result is None:
-            raise Rejected(str((reply.error or {}).get("message", "an empty reply")))
+        if not isinstance(reply.result, dict):
+            cause = reply.error.get("message") if isinstance(reply.error, dict) else reply.error
+            raise Rejected(str(cause or "its reply is not MCP"))
         return reply.result
 
     def on_line(self, line: bytes) -> None:
         try:
             message = _decode(line)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (ValueError, RecursionError):
             return  # many servers print a banner or a log on stdout
         if message.method is None:
             waiter = None if message.id is None else self._waiting.get(message.id)

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -59,31 +59,32 @@ class Declared(Struct, frozen=True):
     users_own: bool
 
 
-def server_files(home: Home, workspace: str) -> list[str]:
-    """The user's first, then the project's from the nearest: the first of a name counts."""
-    folders = reversed(project_folders(workspace))
-    own = [home.join("mcp.json"), home.join(FILE_NAME)]
-    return [*own, *(os.path.join(folder, FILE_NAME) for folder in folders)]
-
-
 def declared_servers(
-    home: Home, workspace: str, from_editor: str = ""
+    home: Home,
+    workspace: str,
+    from_editor: str = "",
+    is_hidden: Callable[[str], bool] = lambda _: False,
 ) -> tuple[list[Declared], list[str]]:
     """The servers, and what is wrong with the rest. One bad entry does not hide the others."""
     servers: dict[str, Declared] = {}
     problems: list[str] = []
-    for path in server_files(home, workspace):
-        if version := stamp(path):
-            definitions, faults = _read(path, version)
-            problems += faults
-            for name, definition in definitions.items():
-                users_own = os.path.dirname(path) == home.path
-                servers.setdefault(name, Declared(name, definition, path, users_own))
+
+    def add(path: str, text: str = "", *, users_own: bool) -> None:
+        version = None if text else stamp(path)
+        definitions, faults = _read(path, version, text) if text or version else ({}, [])
+        problems.extend(faults)
+        for name, definition in definitions.items():  # the first of a name counts
+            servers.setdefault(name, Declared(name, definition, path, users_own))
+
+    add(home.join("mcp.json"), users_own=True)
+    add(home.join(FILE_NAME), users_own=True)
     if from_editor:
-        definitions, faults = _read(EDITOR, None, from_editor)
-        problems += faults
-        for name, definition in definitions.items():
-            servers.setdefault(name, Declared(name, definition, EDITOR, users_own=True))
+        add(EDITOR, from_editor, users_own=True)
+    for path in (os.path.join(each, FILE_NAME) for each in reversed(project_folders(workspace))):
+        if os.path.islink(path) and is_hidden(path):
+            problems.append(f"{path} was left out: it links to a hidden file. Replace the link.")
+        else:
+            add(path, users_own=False)
     return list(servers.values()), problems
 
 

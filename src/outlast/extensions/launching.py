@@ -42,12 +42,13 @@ def plan_launch(session: Session, source: Source, launch_id: str) -> tuple[Launc
         argv = [sys.executable, "-P", "-m", "outlast.extensions.relay"]
         return launch(argv, session.home.path, _relay_env(session)), {"remote": remote}
 
-    for name in variables.referenced([origin.definition.command, *origin.definition.args]):
+    for spelled in variables.referenced([origin.definition.command, *origin.definition.args]):
+        name = variables.name_in(session.env | secrets, spelled)
         if name in secrets and name not in source.grants.secrets:
+            allowing = source.command_to_set("secrets", *source.grants.secrets, name)
             raise UsageError(
                 f"{name} would be on its command line, where every user of this machine can read "
-                f'it. Pass it in "env", or allow this with `outlast config set '
-                f"mcp.{source.name}.secrets {name}`."
+                f'it. Pass it in "env", or allow this with {allowing}.'
             )
     env |= definition.env
     cwd = os.path.join(folder, os.path.expanduser(definition.cwd))

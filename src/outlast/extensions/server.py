@@ -144,15 +144,17 @@ class Server:
     async def _list(self, channel: Channel) -> tuple[Offer, ...]:
         offers: dict[str, Offer] = {}
         position: dict[str, Any] = {}
+        secrets = self.secrets
         channel.tools_changed = False
         for _ in range(_PAGE_LIMIT):
             page = await channel.request("tools/list", position)
-            entries = content.redact(page.get("tools"), self.secrets)
+            entries = page.get("tools")
             for entry in entries if isinstance(entries, list) else ():
                 try:
-                    offer = content.to_offer(entry, users_own=self.source.name == OWN_TOOLS)
+                    listing = content.redact(entry, secrets)
+                    offer = content.to_offer(listing, users_own=self.source.name == OWN_TOOLS)
                     offers[offer.name] = offer
-                except ValueError as error:
+                except (ValueError, RecursionError) as error:
                     self.problems.append(f"{self.source.label} has an unusable tool: {error}.")
             if not page.get("nextCursor"):
                 break
@@ -180,11 +182,9 @@ class Server:
         return digest_of(settings.workspace, policy if self.source.is_confined else None)
 
     def _too_slow(self) -> str:
-        name, limit_s = self.source.name, self.source.grants.start_timeout_s
-        table = f"mcp.{name}" if name else "tools"
-        return (
-            f"it gave no answer in {limit_s:g} s. If it needs longer, set {table}.start_timeout_s."
-        )
+        limit_s = self.source.grants.start_timeout_s
+        longer = self.source.command_to_set("start_timeout_s", f"{limit_s * 4:g}")
+        return f"it gave no answer in {limit_s:g} s. If it needs longer: {longer}."
 
 
 def how_it_ended(exit: Exit | None) -> str:

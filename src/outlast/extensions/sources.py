@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import shlex
 import sys
 from collections.abc import Mapping
 
@@ -13,6 +14,7 @@ from outlast.config.text import Stamp, read_settings, stamp
 from outlast.errors import UsageError
 from outlast.extensions.definitions import Declared, declared_servers
 from outlast.home import Home
+from outlast.sandbox.policy import is_hidden
 
 OWN_TOOLS = ""  # the worker's name, which no MCP server can have
 
@@ -40,11 +42,19 @@ class Source(msgspec.Struct, frozen=True):
         is_remote = isinstance(self.origin, Declared) and bool(self.origin.definition.url)
         return self.grants.sandbox and not is_remote
 
+    def command_to_set(self, setting: str, *values: str) -> str:
+        """For the user to copy into a shell. A repository may have chosen the names in it."""
+        from outlast.config.validation import spell
+
+        key = spell(("mcp", self.name, setting) if self.name else ("tools", setting))
+        return f"`outlast config set {shlex.join([key, *values])}`"
+
 
 def mcp_sources(
     home: Home, workspace: str, config: Config, from_editor: str = ""
 ) -> tuple[list[Source], list[str]]:
-    servers, problems = declared_servers(home, workspace, from_editor)
+    hidden = functools.partial(is_hidden, home, workspace, config, os.environ)
+    servers, problems = declared_servers(home, workspace, from_editor, hidden)
     sources = []
     for server in servers:
         grants = config.mcp.get(server.name, McpServer())

@@ -1,13 +1,18 @@
 """A project's MCP servers start only once the user has seen and trusted their definitions."""
 
+import re
 import shlex
 
-from outlast.environment import is_secret
+from outlast.environment import is_secret, redactable
 from outlast.extensions import variables
 from outlast.extensions.definitions import Declared
 from outlast.extensions.sources import Source
 from outlast.journal.events.extensions import ServerJudged
 from outlast.journal.store import Journal
+
+# What has a space or a substitution in it may be code, which the user must see.
+_KEY = r"(?i:bearer |basic |token )?[^\s$`]+"
+_KEY_IN_A_WORD = r"[\w.~+%-]+=*"
 
 
 def verdict(journal: Journal, project: str, source: Source) -> bool | None:
@@ -33,11 +38,15 @@ def describe(source: Source) -> str:
     assert isinstance(source.origin, Declared)
     definition = source.origin.definition
     if definition.url:
-        headers = [f"header {name}: {value}" for name, value in _masked(definition.headers)]
-        parts = [f"connects to {definition.url}", *headers]
+        headers = [
+            f"header {name}: {_masked(name, text)}" for name, text in definition.headers.items()
+        ]
+        parts = [f"connects to {_masked('', definition.url)}", *headers]
     else:
-        settings = [f"{name}={shlex.quote(value)}" for name, value in _masked(definition.env)]
-        command = shlex.join([definition.command, *definition.args])
+        settings = [
+            f"{name}={shlex.quote(_masked(name, text))}" for name, text in definition.env.items()
+        ]
+        command = shlex.join([definition.command, *(_masked("", arg) for arg in definition.args)])
         parts = [" ".join(["runs", *settings, command])]
         parts += [f"in {definition.cwd}"] if definition.cwd else []
         parts += [] if source.is_confined else ["outside the sandbox"]
@@ -48,9 +57,12 @@ def describe(source: Source) -> str:
     return "; ".join(parts)
 
 
-def _masked(settings: dict[str, str]) -> list[tuple[str, str]]:
+def _masked(name: str, text: str) -> str:
     """The question is stored, so a key that is written out in the file is not repeated in it."""
-    return [
-        (name, "..." if is_secret(name, "") and "${" not in value else value)
-        for name, value in settings.items()
-    ]
+    if is_secret(name, "") and re.fullmatch(_KEY, text):
+        return "..."
+    if is_secret("", text):
+        for part in redactable({name: text}):  # the password, and never its host or path
+            if re.fullmatch(_KEY_IN_A_WORD, part) and text.count(part) == 1:
+                text = text.replace(part, "...")
+    return text

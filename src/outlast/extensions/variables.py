@@ -19,6 +19,11 @@ def texts_of(definition: Definition) -> list[str]:
     return [*fixed, *definition.args, *definition.env.values(), *definition.headers.values()]
 
 
+def name_in(env: Mapping[str, str], spelled: str) -> str:
+    """Windows gives every variable's name in upper case."""
+    return spelled if spelled in env else spelled.upper()
+
+
 def expand(definition: Definition, env: Mapping[str, str], folder: str) -> Definition:
     built_in = {
         "workspaceFolder": folder,
@@ -29,8 +34,7 @@ def expand(definition: Definition, env: Mapping[str, str], folder: str) -> Defin
 
     def value_of(match: re.Match[str]) -> str:
         name, default = match.groups()
-        # Windows gives every variable's name in upper case.
-        value = values.get(name, values.get(name.upper()))
+        value = values.get(name_in(values, name))
         if default is not None:
             return value or default
         if name.startswith("input:"):
