@@ -117,6 +117,22 @@ def test_the_quick_look_for_queries_misses_none(query):
     assert not queries.may_ask(b"\x1b[?25l\x1b[1;2Hnot a question\x1b[K")
 
 
+@pytest.mark.parametrize("opening", [b"\x1b]52;", b"\x1b]052;", b"\x1b]00"])
+def test_a_request_for_the_clipboard_is_given_another_number(opening):
+    assert queries.without_clipboard(opening).startswith(b"\x1b]99999")
+    assert queries.without_clipboard(b"\x1b]0;title\a") == b"\x1b]0;title\a"
+
+
+@pytest.mark.parametrize(
+    "endless", [b"\x1b[" + b"1" * 10**6, b"\x1b[?" + b"47;" * 300_000], ids="12"
+)
+def test_a_sequence_with_no_end_does_not_hold_the_keeper_up(endless):
+    """A pattern that backtracks would take half an hour over either."""
+    data = b"\x1b[r" + endless
+    assert backlog.shorten(data, 3, False) == data
+    assert not backlog.ends_on_full_screen(data, False)
+
+
 def test_a_flood_shortens_to_its_modes_and_last_lines():
     flood = b"\x1b[?1h\x1b[32m" + b"line\r\n" * 100_000
     assert backlog.shorten(flood, 3, False) == b"\x1b[?1h\x1b[32m" + b"\r\nline" * 2 + b"\r\n"

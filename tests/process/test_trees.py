@@ -168,17 +168,17 @@ def test_a_pipe_carries_whole_lines_and_outlives_its_host(own_rig):
         pipe = rig.open_pipe(launch, lines.append, lambda: closed.append(True))
         lines.clear()
         rig._loop.call_soon_threadsafe(pipe.send, line)
-        return pipe.is_fresh, *map(int, wait_for(lambda: lines)[0].split())
+        return tuple(map(int, wait_for(lambda: lines)[0].split()))
 
-    is_fresh, pid, length = exchange(b"x" * 1_000_000)
-    assert (is_fresh, length) == (True, 1_000_001)
+    pid, length = exchange(b"x" * 1_000_000)
+    assert length == 1_000_001
     rig.hand_over()
     rig.new_host()
-    assert exchange(b"y") == (False, pid, 2)
+    assert exchange(b"y") == (pid, 2)
     assert (closed, rig.output(launch, "err")) == ([], "ee")
     server = psutil.Process(pid)
     rig.keeper().kill()
     wait_gone(server)
     wait_for(lambda: closed == [True])
     assert rig.attach_pipe(launch.id, print, print) is None
-    assert exchange(b"z")[0]
+    assert exchange(b"z")[0] != pid

@@ -31,8 +31,6 @@ class Pipe:
     on_line: Callable[[bytes], object]
     on_close: Callable[[], object]
     _channel: Channel
-    # False if the process was running already, for an earlier host.
-    is_fresh: bool = False
 
     def send(self, line: bytes) -> None:
         """The line arrives whole or not at all. A newline is added if it has none."""
@@ -143,10 +141,10 @@ class KeeperLink:
         pipe = self._opening[launch.id] = Pipe(launch.id, on_line, on_close, self._channel)
         self._drops.pop(launch.id, None)
         try:
-            reply = await self._launch("open_pipe", dataclasses.replace(launch, split_stderr=True))
+            await self._launch("open_pipe", dataclasses.replace(launch, split_stderr=True))
         finally:
             self._opening.pop(launch.id, None)
-        return self._opened(pipe, reply)
+        return self._opened(pipe)
 
     async def attach_pipe(
         self, command_id: str, on_line: Callable[[bytes], object], on_close: Callable[[], object]
@@ -154,7 +152,7 @@ class KeeperLink:
         reply = await self._about("open_pipe", command_id)
         if reply["state"] != "running":
             return None
-        return self._opened(Pipe(command_id, on_line, on_close, self._channel), reply)
+        return self._opened(Pipe(command_id, on_line, on_close, self._channel))
 
     async def open_terminal(
         self, launch: Launch, columns: int, rows: int, command: str
@@ -181,8 +179,7 @@ class KeeperLink:
                 return reply
         raise HostUnavailable("The keeper's wrappers keep dying. Nothing ran. See keeper.log.")
 
-    def _opened(self, pipe: Pipe, reply: "Header") -> Pipe:
-        pipe.is_fresh = reply.get("fresh", False)
+    def _opened(self, pipe: Pipe) -> Pipe:
         self._pipes[pipe.id] = pipe
         # Asked, not announced, so that an end that came before this point is not missed.
         watching = asyncio.ensure_future(self.wait_tree(pipe.id))

@@ -64,7 +64,7 @@ class CommandRequests:
         command_id = request["id"]
         if command := self._commands.live.get(command_id):
             if command.is_piped and not command.is_ending and command.exit is None:
-                reply({"state": "running", "fresh": False})
+                reply({"state": "running"})
             else:  # on its way out: the id is free once it has gone
                 command.on_done.append(lambda _: reply({"state": "unclaimed"}))
                 self._commands.end(command)
@@ -77,7 +77,7 @@ class CommandRequests:
         command = Command(command_id, request["owner"])
         command.is_piped = True
         command.on_data = self._line_relay(command)
-        command.on_started.append(lambda status: reply({**status, "fresh": True}))
+        command.on_started.append(reply)
         self._commands.start(command, {"announce": True, "piped": True}, launch)
 
     def _line_relay(self, command: Command) -> Callable[[bytes], None]:

@@ -15,6 +15,7 @@ QUERIES = re.compile(
 # A short sequence that the next read will finish. No terminal could have shown it yet.
 _UNFINISHED = re.compile(rb"\x1b(?:\[[0-?]*\$?|\][\d;]*\??\x1b?)?\Z")
 _LONGEST_UNFINISHED_BYTES = 16
+_CLIPBOARD = re.compile(rb"\x1b\](?:52(?=;)|0(?=\d))")  # terminals also take 052 for 52
 _ENDINGS_ALIKE = bytes.maketrans(b"cqupt]P", b"n" * 7)
 
 _ANSWERS = {
@@ -33,7 +34,7 @@ def may_ask(data: bytes) -> bool:
 
 def without_clipboard(data: bytes) -> bytes:
     """A request may span many reads, so it is given a number that terminals pass over."""
-    return data.replace(b"\x1b]52;", b"\x1b]99999;")
+    return _CLIPBOARD.sub(b"\x1b]99999", data)
 
 
 def split_unfinished(data: bytes) -> tuple[bytes, bytes]:
