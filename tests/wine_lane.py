@@ -25,6 +25,8 @@ LANE = {
     "tests/bridges/test_async_api.py": ["cancelling_a_task"],
     "tests/system": [],
     "tests/doctor": ["the_page", "launcher", "paused"],
+    "tests/config/test_instructions.py": [],
+    "tests/sandbox/test_policy.py": [],
     "tests/process/test_sessions.py": ["a_job_outlives"],
     "tests/process/test_trees.py": [],
     "tests/process/test_terminals.py": [],
@@ -45,10 +47,14 @@ CANNOT_RUN = {
     "*::test_a_path_of_600_characters_has_a_canonical_name": (
         "Wine's GetFinalPathNameByHandle stops at 260 characters"
     ),
+    "*::test_a_git_pointer_counts_*": "the lane has no git.exe",
+    "*::test_with_no_sandbox_commands_need_an_approval_or_a_rule": "the lane has no git.exe",
     "*CTRL_BREAK_EVENT*": "Wine ends a process on Ctrl-Break without calling its handler",
     "*::test_a_resize_reaches_the_child": "Wine does not implement ResizePseudoConsole",
     "*::test_ctrl_c_interrupts_the_foreground_program": "Wine's pseudoconsole closes on Ctrl-C",
 }
+# Playwright and the providers' SDKs are not installed in the lane.
+NOT_INSTALLED_FOR = ("tests/web", "tests/models/test_official_sdks.py")
 
 
 def is_the_lane(config):
@@ -61,6 +67,10 @@ def pytest_configure(config):
         ctypes.windll.kernel32.DefineDosDeviceW(1, drive, f"\\Device\\Volume{drive[0]}")
     if is_the_lane(config):
         config.args = list(LANE)
+
+
+def pytest_ignore_collect(collection_path):
+    return collection_path.as_posix().endswith(NOT_INSTALLED_FOR) or None
 
 
 def pytest_collection_modifyitems(config, items):

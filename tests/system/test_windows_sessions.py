@@ -19,6 +19,15 @@ def reconfigured(shared_machine):
     shared_machine.configure('[sandbox]\nmode = "off"\n')
 
 
+def wait_until_shown(terminals, terminal, text):
+    def is_shown():
+        screen = terminals.read(terminal)
+        assert screen["running"], screen["text"]
+        return text in screen["text"]
+
+    wait_for(is_shown)
+
+
 def run_task(machine, script, *options, **how):
     model = machine.model([*script, "Done: █😀"])
     done = machine.outlast("run", "go", *options, **how)
@@ -101,6 +110,28 @@ def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(reconfig
     assert (machine.project / "ran").exists()
 
 
+def test_by_default_instructions_are_read_and_file_tools_need_no_approval(reconfigured):
+    machine = reconfigured
+    machine.configure("")
+    machine.write("default/AGENTS.md", "THE RULE\r\n")
+    machine.write("default/a.txt", "old\r\n")
+    script = [call("read", path="a.txt"), call("edit", path="a.txt", old="old", new="new")]
+    script += [
+        call("search", pattern="new"),
+        call("write", path=str(machine.user / "x"), content=""),
+    ]
+    request = run_task(machine, script, "-C", "default")
+    assert b"THE RULE" in request.body
+    assert machine.read("default/a.txt") == "new\r\n"
+    assert "a.txt" in request.results[2]
+    assert not (machine.user / "x").exists()
+
+
+def test_check_runs_as_an_ordinary_command_and_says_so(shared_machine):
+    [result] = run_task(shared_machine, [call("check", command='python -c "print(6 * 7)"')]).results
+    assert "42" in result and "not isolated" in result.lower()
+
+
 def test_asking_for_a_sandbox_is_refused_with_the_ways_on(reconfigured):
     machine = reconfigured
     machine.configure('[sandbox]\nbackend = "bubblewrap"\n')
@@ -116,17 +147,38 @@ def test_a_person_attaches_from_a_console_types_and_detaches(shared_machine):
     def new(*argv):
         return shared_machine.outlast("term", "new", "--detach", "--", *argv).stdout.strip()
 
-    def shows(terminal, text):
-        wait_for(lambda: text in terminals.read(terminal, quiet_s=0.05, timeout_s=1)["text"])
-
     shared_machine.write("echo.py", "while True: print('got', input('ready>').upper())")
     inner = new("python", "echo.py")
-    shows(inner, "ready>")
+    wait_until_shown(terminals, inner, "ready>")
     window = new(*COMMAND, "term", "attach", inner)  # a second terminal is the person's console
-    shows(window, "ready>")
+    wait_until_shown(terminals, window, "ready>")
     terminals.send(window, "héllo\n")
-    shows(window, "got HÉLLO")
+    wait_until_shown(terminals, window, "got HÉLLO")
     terminals.send(window, "\x1c")
     assert wait_for(lambda: terminals.read(window)["exit"])["code"] == 0
     assert terminals.read(inner)["running"]
     terminals.kill(inner)
+
+
+def test_the_chat_answers_in_a_console(shared_machine):
+    model = shared_machine.model(["Forty-two."])
+    terminals = Terminals(shared_machine.home)
+    # A terminal is given no keys, so this hands the chat its own.
+    shared_machine.write(
+        "chat.py",
+        f"import os; os.environ.update({model.env('chat')!r})\n"
+        "from outlast.cli.main import main; main()",
+    )
+    shared_machine.outlast("host", "start")
+    chat = terminals.open(
+        ["python", "chat.py"], folder=str(shared_machine.project), env=shared_machine.env
+    )
+    wait_until_shown(terminals, chat, "›")
+    drawn_bytes = terminals.read(chat, quiet_s=0.5, timeout_s=30)["output_bytes"]
+    terminals.send(chat, "héllo")
+    # An Enter that arrives with the text would be taken for part of a paste.
+    terminals.read(chat, after=drawn_bytes, quiet_s=0.3, timeout_s=30)
+    terminals.send(chat, keys=["Enter"])
+    wait_until_shown(terminals, chat, "Forty-two.")
+    assert model.requests[0].task == "héllo"
+    terminals.kill(chat)

@@ -14,9 +14,9 @@ from outlast.doctor.holder import explain_lock, find_holder
 from outlast.errors import OutlastError
 from outlast.home import Home
 from outlast.models.providers import host_of, resolve_endpoint
+from outlast.ripgrep import find_ripgrep
 from outlast.system import disk, locks
 from outlast.system.disk.files import nearest_existing
-from outlast.tools.search import find_ripgrep
 
 LOW_SPACE_BYTES = 500 * 1024 * 1024
 

@@ -190,7 +190,8 @@ def build_policy(
         sealed.pop()
     else:
         sealed.append(os.path.join(user_home, ".outlast"))  # the usual home, if this is another
-        sealed.append(os.path.realpath(os.path.dirname(transport.address(home.path, "keeper"))))
+        if transport.address(home.path, "keeper").startswith(transport.runtime_folder()):
+            sealed.append(os.path.realpath(transport.runtime_folder()))
         sealed += filter(os.path.isabs, [env.get("XDG_RUNTIME_DIR", "")])
         sealed += map(os.path.realpath, spell_out(settings.hidden, workspace, user_home))
         credentials = [path for path in places.credentials(env) if not within(workspace, path)]

@@ -65,6 +65,6 @@ def _programs(command: str, find: Callable[[str], str | None]) -> Iterator[str]:
 @functools.lru_cache(maxsize=256)
 def _read(path: str, *_stamp: int) -> tuple[str, str]:
     with open(path, "rb") as file:
-        first_line = os.fsdecode(file.readline(256))
+        first_line = file.readline(256).decode(errors="surrogateescape")
         file.seek(0)
         return hashlib.file_digest(file, "sha256").hexdigest(), first_line
