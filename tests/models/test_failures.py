@@ -120,6 +120,7 @@ def test_overflow(provider):
         (503, "Provisioning the image model", Interrupted),
         (400, "API key not valid. Please pass a valid API key.", KeyRejected),
         (404, "No endpoints found that support image input", ImageRejected),
+        (413, {"type": "request_too_large", "message": "Request too big"}, ImageRejected),
         (
             500,
             "image input is not supported - hint: you may need to provide the mmproj",

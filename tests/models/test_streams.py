@@ -332,3 +332,10 @@ def test_redacted_and_hidden_thinking_return_and_unsigned_thinking_does_not():
     answer = read("anthropic", json.dumps(WHOLE["anthropic"] | {"content": content}).encode())
     assert sum(isinstance(block, Reasoning) for block in answer.blocks) == 3
     assert sent_back("anthropic", answer)[0]["content"] == [redacted, hidden, text]
+
+
+@pytest.mark.parametrize("reason", [b"pause_turn", b"schema_enforcement_failed"])
+def test_an_anthropic_stop_reason_that_means_unfinished(reason):
+    whole = b"".join(encode_stream("anthropic", reply("Half of")))
+    with pytest.raises(Interrupted):
+        read("anthropic", whole.replace(b"end_turn", reason))

@@ -29,6 +29,7 @@ _STOPS: dict[str, wire.Stop] = {
     "model_context_window_exceeded": "length",
     "refusal": "refused",
 }
+_UNFINISHED = ("pause_turn", "schema_enforcement_failed")
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -130,6 +131,12 @@ def _block(block: Block) -> Json:
     return block.payload | ({"thinking": block.text} if block.payload["type"] == "thinking" else {})
 
 
+def _stop(reason: str) -> wire.Stop:
+    if reason in _UNFINISHED:
+        raise Interrupted(f"the server ended the reply with {reason!r}")
+    return _STOPS.get(reason, "done")
+
+
 class Decoder(wire.Decoder):
     def __init__(self, origin: str, on_delta: wire.OnDelta) -> None:
         super().__init__(origin, on_delta)
@@ -155,12 +162,12 @@ class Decoder(wire.Decoder):
         elif kind == "message_stop":
             self.ended = True
             if self._reason:
-                self.stop = _STOPS.get(self._reason, "done")
+                self.stop = _stop(self._reason)
         elif kind == "message":
             for index, block in enumerate(event["content"]):
                 self._open(index, block)
             self._take_usage(event.get("usage"))
-            self.stop = _STOPS.get(event["stop_reason"], "done")
+            self.stop = _stop(event["stop_reason"])
         elif kind == "error" or event.get("error"):
             raise Reported(event)
 

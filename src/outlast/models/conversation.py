@@ -63,12 +63,6 @@ class Conversation:
         self._encode(message, len(self._messages) - 1)
 
     @property
-    def size_bytes(self) -> int:
-        waiting: list[ToolMessage | UserMessage] = [*self._results, *self._held]
-        unwritten = sum(len(m.text) + sum(len(i.base64) for i in m.images) for m in waiting)
-        return len(self._head) + len(self.encoder.history) + unwritten
-
-    @property
     def has_images(self) -> bool:
         return self.image_bytes > 0
 

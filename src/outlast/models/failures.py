@@ -56,6 +56,8 @@ def classify(report: Reported, endpoint: Endpoint, has_images: bool) -> ModelErr
         return QuotaExhausted(f"{said}\nAdd credit or wait for the limit to reset, then resume.")
     if status == 429 and (too_large := re.search(r"request too large.*?limit:? (\d+)", whole)):
         return ContextOverflow(said, int(too_large[1]))  # above the limit for a whole minute
+    if has_images and "request_too_large" in whole:  # Anthropic's limit on bytes, not on tokens
+        return ImageRejected(said)
     if status != 429 and re.search(_OVERFLOW, whole):
         return ContextOverflow(said, _limit_tokens(whole))
     if status == 413 and not has_images:

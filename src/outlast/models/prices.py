@@ -59,11 +59,6 @@ async def prepare(endpoint: Endpoint) -> None:
         await asyncio.shield(lookup)
 
 
-def is_prepared(endpoint: Endpoint) -> bool:
-    key = _key(endpoint)
-    return key is None or key in _listings
-
-
 def context_window(endpoint: Endpoint) -> int | None:
     """Never waits: until `prepare` has run, only a configured window is known."""
     key = _key(endpoint)
