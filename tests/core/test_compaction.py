@@ -1,7 +1,12 @@
 import itertools
+import threading
+
+from support.machine import wait_for
 
 from outlast.journal.upkeep import verify_home
 from outlast.testing import Usage, call, reply
+
+PNG = "iVBORw0KGgoAAAANSUhEUg=="
 
 
 def reader(steps):
@@ -71,3 +76,27 @@ def test_reported_usage_and_a_persons_request_both_compact(machine):
     machine.outlast("wait", "one")
     assert "the parser" in model.requests[-1].system
     assert len(machine.events("one", "compacted")) == 2 and not model.rejections
+
+
+def test_images_that_cannot_fit_become_notes(machine):
+    model = machine.model(reader(0), context_window=8_000)
+    image = {"type": "image", "media_type": "image/png", "base64": PNG}
+    machine.begin("one", "hi")
+    machine.wait_state("one", "idle")
+    machine.call("mail.send", session="one", text="look", images=[image] * 10)
+    wait_for(lambda: machine.info("one")["state"] == "idle" or len(model.rejections) > 5)
+    assert len(model.rejections) <= 2 and "Image removed" in model.requests[-1].last.text
+
+
+def test_a_switch_of_model_in_a_compaction_sends_no_key_to_the_old_address(machine):
+    switched = threading.Event()
+    old = machine.model(lambda request: "Hi." if request.tools else switched.wait() and "Notes.")
+    machine.begin("one", "word " * 45_000)
+    machine.wait_state("one", "idle")
+    machine.call("turn.compact", session="one")
+    old.wait_for_requests(2)
+    new = machine.model(reader(0), key="sk-another-key-0123456789")
+    machine.call("session.configure", session="one", env=machine.env, model="openai-chat:new")
+    switched.set()
+    machine.wait_state("one", "idle")
+    assert not old.rejections and new.requests and machine.events("one", "compacted")

@@ -127,6 +127,11 @@ class Machine:
                         *(["ls"] if os.path.exists(self.home.journal) else ["host", "start"])
                     )
 
+    def begin(self, name, task=None, **params):
+        """Start a session without a command. Its task is its name, unless one is given."""
+        params = {"workspace": str(self.project), "env": self.env} | params
+        return self.call("session.start", name=name, task=task or name, **params)["session"]
+
     def info(self, session):
         return self.call("sessions.info", session=session)
 

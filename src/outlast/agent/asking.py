@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from outlast.agent.session import Session
 
 MOST_CUT_OFF_REPLIES = 3
+MOST_OVERFLOWS = 8  # for one step; each costs a summary
 _CUT_OFF = (
     "Your reply reached the output limit, and no call in it was run. Go on, in smaller pieces."
 )
@@ -81,16 +82,27 @@ async def _get_ready(session: Session) -> None:
 
 
 async def _request_within_window(session: Session) -> Reply:
+    overflows = 0
     while True:
         try:
             return await requests.request(session, _conversation(session), streamed=True)
         except ContextOverflow as overflow:
-            await compaction.compact(session, overflow)  # shrinks the context, or raises
+            if (overflows := overflows + 1) > MOST_OVERFLOWS:
+                raise ModelError(
+                    f"{overflow}\nSummaries did not help. Choose a model with a larger window."
+                ) from None
+            if overflows > 1 and _has_images(session):  # a compaction cannot shorten those
+                session.record(ImagesDropped("there is no room in the model's context window"))
+            else:
+                await compaction.compact(session, overflow)
         except ImageRejected as error:
-            context = session.state.context
-            if not any(m.images for m in context if not isinstance(m, AssistantMessage)):
+            if not _has_images(session):
                 raise
             session.record(ImagesDropped(f"the provider rejected an image: {error}"[:300]))
+
+
+def _has_images(session: Session) -> bool:
+    return any(m.images for m in session.state.context if not isinstance(m, AssistantMessage))
 
 
 def _conversation(session: Session) -> Conversation:
@@ -108,9 +120,10 @@ def _conversation(session: Session) -> Conversation:
 
 
 def _record(session: Session, reply: Reply) -> None:
-    state, endpoint = session.state, session.settings.endpoint
-    assert endpoint is not None
-    cost_usd = requests.charge(session, reply.usage)
+    assert session.conversation is not None
+    # The one that was asked: the user may have switched to another since.
+    state, endpoint = session.state, session.conversation.endpoint
+    cost_usd = requests.charge(session, endpoint, reply.usage)
     session.record(Replied(state.steps + 1, endpoint.model, reply.blocks, reply.usage, cost_usd))
     session.cut_off_replies = session.cut_off_replies + 1 if reply.stop == "length" else 0
     if any(isinstance(block, ToolCall) for block in reply.blocks) or state.interrupting:

@@ -80,13 +80,14 @@ async def compact(session: Session, overflow: ContextOverflow | None = None) -> 
     older = state.context[: len(state.context) - kept]
     with session.waiting("a summary of its earlier messages"):
         notes, usage = await _summarize(session, older, window, room // 6)
+    assert session.settings.endpoint is not None
     session.record(
         Compacted(
             _preamble(state, notes, older, room // 5 * CHARS_PER_TOKEN),
             kept,
             budget * CHARS_PER_TOKEN // _count_clippable(state.context[len(older) :], budget),
             usage,
-            requests.charge(session, usage),
+            requests.charge(session, session.settings.endpoint, usage),
             learned,
         )
     )
@@ -157,8 +158,7 @@ async def _summarize(
     session: Session, messages: Sequence[Message], window: int, notes_tokens: int
 ) -> tuple[str, Usage]:
     """Reads the transcript piece by piece, so that it works however large that is."""
-    endpoint, asked = session.settings.endpoint, session.state.compaction_asked
-    assert endpoint is not None
+    asked = session.state.compaction_asked
     notes_chars = min(notes_tokens, 6_000) * CHARS_PER_TOKEN
     system = _INSTRUCTIONS.format(words=notes_chars // 8)
     if asked and asked.focus:
@@ -168,6 +168,8 @@ async def _summarize(
     notes, usage, done = "", Usage(), 0
     while done < len(transcript):
         piece = transcript[done : done + piece_chars]
+        endpoint = session.settings.endpoint  # the user may switch models between pieces
+        assert endpoint is not None
         conversation = Conversation(endpoint, system, [], session.id)
         conversation.append(UserMessage(f"Notes so far:\n{notes}\n\nTranscript:\n{piece}"))
         try:

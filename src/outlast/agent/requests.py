@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from outlast.faults import fault_point
 from outlast.journal.events import Charged
-from outlast.messages import Reply, Usage
+from outlast.messages import Endpoint, Reply, Usage
 from outlast.models import prices
 from outlast.models.conversation import Conversation
 from outlast.team import children
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 
 async def request(session: Session, conversation: Conversation, *, streamed: bool) -> Reply:
-    endpoint = session.settings.endpoint
-    assert endpoint is not None
+    endpoint = conversation.endpoint
+    assert endpoint == session.settings.endpoint  # whose key this is, until the next `await`
+    key = session.secrets.get(endpoint.key_variable or "")
     await session.journal.commit()  # the model sees nothing that a crash could take back
     retrying = contextlib.ExitStack()
 
@@ -40,7 +41,7 @@ async def request(session: Session, conversation: Conversation, *, streamed: boo
         with retrying, session.runtime.mid_step():
             reply = await session.runtime.models.ask(
                 conversation,
-                session.secrets.get(endpoint.key_variable or ""),
+                key,
                 env=session.env | session.secrets,
                 on_delta=on_delta,
                 on_retry=on_retry,
@@ -51,10 +52,9 @@ async def request(session: Session, conversation: Conversation, *, streamed: boo
     return reply
 
 
-def charge(session: Session, usage: Usage) -> float | None:
+def charge(session: Session, endpoint: Endpoint, usage: Usage) -> float | None:
     """The price of a reply, which also counts towards everyone who delegated the work."""
-    assert session.settings.endpoint is not None
-    cost_usd = prices.cost_usd(session.settings.endpoint, usage)
+    cost_usd = prices.cost_usd(endpoint, usage)
     for payer in list(children.lineage(session))[1:]:
         payer.record(Charged(session.id, usage, cost_usd or 0))
     return cost_usd
