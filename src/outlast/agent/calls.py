@@ -138,7 +138,7 @@ async def _carry_out(call: Call) -> Outcome | None:
             return await _perform(call, tool, plan)
         call.resources.close()
     call.untouched = True
-    with session.interruptible(on_hold=True):
+    with session.interruptible(on_hold=intent is None):  # a hold lets what was intended finish
         await registry.tools_of(session)
         await session.await_key()  # without it, the key could not be redacted from output
         plan = await _prepare(call, tool)

@@ -18,9 +18,7 @@ Timeout = Annotated[float, Meta(description=f"Seconds; default {DEFAULT_TIMEOUT_
 
 class ShellArguments(Arguments):
     command: str
-    timeout: Annotated[float, Meta(description=f"Seconds; default {DEFAULT_TIMEOUT_S}")] | None = (
-        None
-    )
+    timeout: Timeout = None
     background: Annotated[bool, Meta(description="Run as a job; you are told when it ends")] = False
     grant: Annotated[str, Meta(description="A blocked path or domain to ask the user for")] = ""
     reason: Annotated[str, Meta(description="Why you need the grant")] = ""
