@@ -116,13 +116,14 @@ class Session:
     async def await_key(self) -> None:
         if self.missing_key:
             await self.runtime.keeper.connect()  # it may be holding the key for this host
-        if variable := self.missing_key:
+        if self.missing_key:
             self.awaits_key = True
+            self.changed()
             try:
-                with self.waiting(f"its key: set {variable} and run `outlast resume {self.name}`"):
-                    await self.until(lambda: not self.missing_key)
+                await self.until(lambda: not self.missing_key)
             finally:
                 self.awaits_key = False
+                self.changed()
 
     @property
     def redactions(self) -> tuple[str, ...]:

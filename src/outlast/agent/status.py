@@ -25,10 +25,11 @@ def is_live(state: SessionState) -> bool:
 
 def summarize(session: Session) -> SessionInfo:
     state, settings, created = session.state, session.settings, session.state.created
-    family = [state, *(child.state for child in children.delegates_of(session))]
-    approvals = [asked for member in family for asked in member.approvals.values()]
-    parked = [call for member in family for call in member.parked]
-    word, detail = _state_of(session, approvals, parked)
+    family = [session, *children.delegates_of(session)]
+    approvals = [asked for member in family for asked in member.state.approvals.values()]
+    parked = [call for member in family for call in member.state.parked]
+    needs_key = next((each.missing_key for each in family if each.awaits_key), None)
+    word, detail = _state_of(session, approvals, parked, needs_key)
     last_turn, last_call = state.last_turn, state.last_call
     return SessionInfo(
         id=session.id,
@@ -41,7 +42,7 @@ def summarize(session: Session) -> SessionInfo:
         origin=created.origin,
         state=word,
         detail=detail,
-        needs_key=session.missing_key if session.awaits_key else None,
+        needs_key=needs_key,
         outcome=last_turn.outcome if last_turn else None,
         answer=last_turn.text[:200] if last_turn else "",
         task=one_line(state.task, 200),
@@ -67,7 +68,9 @@ def summarize(session: Session) -> SessionInfo:
     )
 
 
-def _state_of(session: Session, approvals: list[Asked], parked: list[Parked]) -> tuple[State, str]:
+def _state_of(
+    session: Session, approvals: list[Asked], parked: list[Parked], needs_key: str | None
+) -> tuple[State, str]:
     state, runtime = session.state, session.runtime
     step = state.next_step()
     if state.contradiction:
@@ -84,6 +87,8 @@ def _state_of(session: Session, approvals: list[Asked], parked: list[Parked]) ->
         return "idle", ""
     if not runtime.running:
         return "waiting", f"for `outlast resume {session.name}`"
+    if needs_key:
+        return "waiting", f"for its key: set {needs_key} and run `outlast resume {session.name}`"
     for asked in approvals:
         return "waiting", f"for approval of {asked.kind} {one_line(asked.subject)}"
     return ("waiting", f"for {session.waits[-1]}") if session.waits else ("working", "")

@@ -99,4 +99,6 @@ class Config(Struct, frozen=True):
     @property
     def key_variables(self) -> frozenset[str]:
         """Variables that hold keys whatever they are called: for `split_environment`."""
-        return frozenset(each.key_variable for each in self.providers.values() if each.key_variable)
+        keys = (each.key_variable for each in self.providers.values() if each.key_variable)
+        granted = (each.secrets for each in (*self.agents.values(), *self.mcp.values(), self.tools))
+        return frozenset(keys).union(*granted)

@@ -95,6 +95,7 @@ async def reopen(host: Host, session: Session, choices: Choices, relink: str | N
     session.attended = choices.attended
     session.set_environment(public, secrets)
     for delegate in children.delegates_of(session):
+        children.align(session, delegate)
         supply(host, delegate, choices.env)
 
 

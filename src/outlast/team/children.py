@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from outlast.errors import ToolError
-from outlast.journal.events import Event, Queued, Settings
-from outlast.messages import Usage
+from outlast.errors import OutlastError, ToolError
+from outlast.journal.events import Configured, Event, Queued, Settings
+from outlast.messages import Endpoint, Usage
 from outlast.models import prices
-from outlast.models.providers import resolve_endpoint
+from outlast.models.providers import provider_of, resolve_endpoint
 from outlast.team import mail
 
 if TYPE_CHECKING:
@@ -59,14 +60,12 @@ async def settings_for(
     parent: Session, model: str, tools: list[str] | None, most_steps: int | None
 ) -> Settings:
     state, settings = parent.state, parent.settings
-    assert parent.tools is not None and settings.endpoint is not None
+    assert parent.tools is not None
     if unknown := set(tools or ()) - parent.tools.keys():
         raise ToolError(
             f"You have no tool {unknown.pop()!r}. Choose from: {', '.join(parent.tools)}."
         )
-    endpoint = settings.endpoint
-    if model and model != endpoint.model:
-        endpoint = resolve_endpoint(model, parent.env | parent.secrets, parent.config)
+    endpoint = _endpoint_for(parent, model)
     steps_left = settings.step_limit and max(settings.step_limit - state.steps, 1)
     usd_left = settings.cost_limit_usd and max(
         settings.cost_limit_usd - (state.cost_usd or 0), 1e-9
@@ -82,6 +81,33 @@ async def settings_for(
         step_limit=min(filter(None, (steps_left, most_steps)), default=None),
         cost_limit_usd=usd_left,
     )
+
+
+def _endpoint_for(parent: Session, model: str) -> Endpoint:
+    """The parent's key goes only to the parent's address, whatever its environment says now."""
+    own = parent.settings.endpoint
+    assert own is not None
+    if model in ("", own.model):
+        return own
+    endpoint = resolve_endpoint(model, parent.env | parent.secrets, parent.config)
+    if provider_of(endpoint) == provider_of(own):
+        return replace(endpoint, base_url=own.base_url, key_variable=own.key_variable)
+    shares_key = own.key_variable and endpoint.key_variable == own.key_variable
+    if shares_key and endpoint.base_url != own.base_url:
+        raise ToolError(f"Your key is not for {model}. Choose a {provider_of(own)}: model.")
+    return endpoint
+
+
+def align(parent: Session, child: Session) -> None:
+    """For a child that goes on: a delegate's rights follow its parent's; a lost key comes back."""
+    settings, endpoint = child.settings, child.settings.endpoint
+    confined = replace(settings, sandbox=parent.settings.sandbox, backend=parent.settings.backend)
+    if child.state.created.role == "delegate" and confined != settings:
+        child.record(Configured(confined))
+    if child.missing_key and endpoint:
+        with contextlib.suppress(OutlastError):  # then it waits for the user's key, and says so
+            if _endpoint_for(parent, endpoint.model).base_url == endpoint.base_url:
+                child.runtime.give_secrets(child, parent.secrets | child.secrets)
 
 
 def create(

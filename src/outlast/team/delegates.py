@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from outlast.agent import control, watches
 from outlast.agent.context import clip
 from outlast.display import one_line
-from outlast.journal.events import Ended, Started
+from outlast.journal.events import Ended, Started, TurnEnded
 from outlast.team import children
 
 if TYPE_CHECKING:
@@ -21,18 +21,21 @@ MOST_STEPS = 300
 ANSWER_CHARS = 30_000
 
 
+def watch_of(child: Session) -> str:
+    return f"@{child.name}"
+
+
 def start(parent: Session, child: Session, task: str, timeout_s: float | None = None) -> Started:
     timeout_s = min(timeout_s or DEFAULT_TIMEOUT_S, LONGEST_TIMEOUT_S)
     detail = {"session": child.id, "timeout_s": timeout_s}
-    return parent.record(Started(f"@{child.name}", "delegate", one_line(task), detail))
+    return parent.record(Started(watch_of(child), "delegate", one_line(task), detail))
 
 
 def recall(parent: Session, child: Session, question: str) -> None:
-    """Mail from its parent sets a finished delegate to work again."""
-    created = child.state.created
-    finished = child.state.hold and child.state.hold.hold == "stopped"
-    own = (created.role, created.parent) == ("delegate", parent.id)
-    if finished and own and f"@{child.name}" not in parent.state.running:
+    """Mail from its parent sets a delegate to work again, unless the user stopped it."""
+    hold = child.state.hold
+    finished = hold and hold.hold == "stopped" and hold.reason
+    if finished and watch_of(child) not in parent.state.running:
         control.resume(child, retry=False)
         start(parent, child, question)
 
@@ -59,12 +62,12 @@ async def watch(parent: Session, started: Started) -> None:
     await control.halted(child)
     reason = state.hold.reason if state.hold else ""
     done = reason == "finished" and state.last_turn and state.last_turn.outcome == "done"
-    report = _report(child, reason)
+    report = _report(child, started, reason)
     ended = Ended(started.id, report, 0 if done else 1)
     watches.finish(parent, ended, lambda: report, wake=reason != control.RECLAIMED)
 
 
-def _report(child: Session, reason: str) -> str:
+def _report(child: Session, started: Started, reason: str) -> str:
     state = child.state
     turn = state.last_turn
     if reason != "finished" or turn is None:
@@ -72,7 +75,10 @@ def _report(child: Session, reason: str) -> str:
         text = f"Delegate {child.name} was stopped after {state.steps} steps: {cause}"
     else:
         verb = "finished" if turn.outcome == "done" else f"ended ({turn.outcome})"
-        text = f"Delegate {child.name} {verb}:\n{clip(turn.text, ANSWER_CHARS)}"
+        # Mail or a notice may have woken it after its real answer, to say only "Noted".
+        turns = child.journal.read(session=child.id, types=[TurnEnded], after=started.seq)
+        answers = "\n\n".join(each.text for each in turns)
+        text = f"Delegate {child.name} {verb}:\n{clip(answers, ANSWER_CHARS)}"
     if state.changed_files:
         text += f"\nIt changed, most recently: {', '.join(state.changed_files)}"
     _, parent, *_ = children.lineage(child)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,7 @@ def start(session: Session, seconds: float, note: str) -> Started:
         raise ToolError(f"Give `seconds`, above 0 and at most {LONGEST_S} (30 days).")
     if sum(each.kind == "timer" for each in session.state.running.values()) >= MOST_PENDING:
         raise ToolError(f"You have {MOST_PENDING} timers. Stop one with team(stop) first.")
-    name = f"timer-{os.urandom(2).hex()}"
+    name = f"timer-{session.state.seq}"
     label = f"after {seconds:g} s: {note[:2_000]}".removesuffix(": ")
     return session.record(Started(name, "timer", label, {"due": time.time() + seconds}))
 

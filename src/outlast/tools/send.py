@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from outlast.agent.session import Session
 from outlast.journal.events import Kind
 from outlast.journal.events.mail import USER
-from outlast.team import delegates, mail
+from outlast.team import children, delegates, mail
 from outlast.tools.base import Arguments, Call, Outcome, Tool
 
 WAIT_S = 900
@@ -43,7 +43,10 @@ class Send(Tool[SendArguments, SendPlan]):
             return SendPlan(None, deadline)
         recipient = mail.find(session, args.to)
         mail.to_peer(session, recipient, args.text, awaited=args.wait)
-        delegates.recall(session, recipient, args.text)
+        if recipient.state.created.parent == session.id:
+            children.align(session, recipient)
+        if _is_delegate_of(session, recipient):
+            delegates.recall(session, recipient, args.text)
         return SendPlan(recipient.id, deadline)
 
     async def perform(self, call: Call, plan: SendPlan) -> Outcome:
@@ -55,11 +58,17 @@ class Send(Tool[SendArguments, SendPlan]):
                 came = await session.until(lambda: _has_mail(session, ""), plan.deadline)
             return Outcome("A message has come." if came else "The user has not answered yet.")
         recipient = session.runtime.sessions.load(plan.recipient)
-        if hold := recipient.state.hold:
+        if (hold := recipient.state.hold) and mail.progress(session, recipient.id) == "queued":
             return Outcome(f"Queued. {recipient.name} is {hold.hold}, and reads it once resumed.")
+        if recipient.missing_key and call.action == "run":
+            return Outcome(f"Queued. {recipient.name} has no key until the user resumes it.")
         if plan.deadline is None:
             return Outcome(f"Queued for {recipient.name}. Any reply will reach you as mail.")
         return Outcome(await _await_reply(session, recipient, plan.deadline))
+
+
+def _is_delegate_of(session: Session, other: Session) -> bool:
+    return (other.state.created.role, other.state.created.parent) == ("delegate", session.id)
 
 
 def _has_mail(session: Session, sender: str) -> bool:
@@ -71,14 +80,16 @@ def _has_mail(session: Session, sender: str) -> bool:
 
 
 async def _await_reply(session: Session, recipient: Session, deadline: float) -> str:
-    other = recipient.state
+    other, is_delegate = recipient.state, _is_delegate_of(session, recipient)
 
     def at_rest() -> bool:
+        if is_delegate:
+            return delegates.watch_of(recipient) not in session.state.running
         return other.has_model and not other.next_step() and not other.running
 
     waits = [
         asyncio.create_task(session.until(lambda: _has_mail(session, recipient.id), deadline)),
-        asyncio.create_task(recipient.until(at_rest)),
+        asyncio.create_task((session if is_delegate else recipient).until(at_rest)),
     ]
     try:
         with session.waiting(f"a reply from {recipient.name}"):
@@ -88,6 +99,8 @@ async def _await_reply(session: Session, recipient: Session, deadline: float) ->
             wait.cancel()
     if _has_mail(session, recipient.id):
         return "Mail has come."
+    if at_rest() and is_delegate:
+        return "It has ended, and its report is in a notice."
     if at_rest() and other.last_turn and not other.in_turn:
         said = other.last_turn.text[: mail.LIMIT_PEER_CHARS]
         return f"{recipient.name} ended its turn without writing back. Its last words:\n{said}"

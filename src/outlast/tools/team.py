@@ -9,7 +9,7 @@ from outlast.agent import control
 from outlast.agent.session import Session
 from outlast.errors import ToolError
 from outlast.journal.events import Ended, Kind
-from outlast.team import mail, presence, timers
+from outlast.team import children, mail, presence, timers
 from outlast.tools.base import Arguments, Call, Outcome, Tool
 
 DEFAULT_WAIT_S = 900
@@ -57,8 +57,10 @@ class Team(Tool[TeamArguments, TeamPlan]):
             return TeamPlan(f"Cancelled {named.id}.")
         child = _own_child(session, args.name)
         if args.action == "resume":
-            return TeamPlan(_resume(child))
-        control.hold(child, "stopped", control.RECLAIMED, force=args.action == "kill")
+            return TeamPlan(_resume(session, child))
+        # An earlier hold keeps its reason, or stopping would be a way to lift the user's.
+        reason = child.state.hold.reason if child.state.hold else control.RECLAIMED
+        control.hold(child, "stopped", reason, force=args.action == "kill")
         return TeamPlan(f"{child.name} is stopped, with all its processes.", halting=child.id)
 
     async def perform(self, call: Call, plan: TeamPlan) -> Outcome:
@@ -79,13 +81,14 @@ def _own_child(session: Session, name: str) -> Session:
     return child
 
 
-def _resume(child: Session) -> str:
+def _resume(session: Session, child: Session) -> str:
     hold = child.state.hold
     if child.state.created.role == "delegate":
         raise ToolError("To give a finished delegate more to do, send it mail.")
     if hold and hold.reason != control.RECLAIMED:
         cause = hold.reason or "by the user"
         raise ToolError(f"{child.name} is {hold.hold} ({cause}). Only the user can resume it.")
+    children.align(session, child)
     control.resume(child, retry=True)
     return f"{child.name} goes on."
 
