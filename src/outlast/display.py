@@ -110,7 +110,7 @@ def way_on(info: dict[str, Any]) -> str:
             f"{name} is waiting for approval of {question(info['approvals'][0])}\n"
             f"Run `outlast approve {name}` or `outlast deny {name}`, then `outlast wait {name}`."
         )
-    if info["state"] == "suspended":
-        return f"{name} is suspended. `outlast resume {name}` lets it go on."
+    if info["state"] in ("suspended", "stopped", "archived"):
+        return f"{name} is {info['state']}. `outlast resume {name}` lets it go on."
     separator = " " if info["detail"].startswith("for ") else ". "
     return inert(f"{name} is {info['state']}{separator}{info['detail']}")

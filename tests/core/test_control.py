@@ -52,6 +52,9 @@ def test_stop_ends_the_turn_and_its_processes_and_resume_takes_it_up(machine):
     machine.outlast("resume", "one")
     assert machine.outlast("wait", "one").stdout == "Done.\n"
     assert machine.read("a.count") == "x"
+    machine.call("turn.stop", session="one")
+    unread = machine.outlast("send", "one", "--wait", "more", code=3)
+    assert unread.stdout == "" and "outlast resume one" in unread.stderr
 
 
 def test_host_stop_ends_every_process_and_attached_clients_start_no_other(machine):
@@ -76,6 +79,9 @@ def test_ctrl_c_interrupts_the_turn_and_a_hangup_does_not(machine):
     client.send_signal(signal.SIGINT)
     assert client.wait() == 130
     assert machine.info("one")["outcome"] == "interrupted" and not commands_of(machine)
+    assert "`outlast run -r one` goes on" in client.stderr.read()
+    machine.write("b.go", "")
+    assert machine.outlast("run", "-r", "one").stdout == "Done.\n"
 
 
 @posix_only

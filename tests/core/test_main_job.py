@@ -79,6 +79,7 @@ def test_mistakes_name_the_next_step(machine):
         (["run", "--name", "a/b", "hi"], "cannot name a session"),
         (["log", "nobody"], "outlast ls"),
         (["lss"], "outlast ls"),
+        (["wait", "one", "--timeout", "inf"], "number of seconds"),
     ]:
         assert words in machine.outlast(*arguments, code=2).stderr
     assert "contains Outlast's home" in machine.outlast("run", "-C", "..", "hi", code=1).stderr

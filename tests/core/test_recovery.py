@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -10,7 +11,11 @@ import pytest
 from support.machine import is_alive, kill, wait_for
 
 from outlast.errors import Conflict, HostUnavailable
+from outlast.journal.events import Held, Intent, Replied
+from outlast.journal.store import Journal
 from outlast.journal.upkeep import verify_home
+from outlast.messages import ToolCall, Usage
+from outlast.process.claims import claimed_ids
 from outlast.testing import call
 
 
@@ -105,6 +110,46 @@ def test_a_lost_command_parks_until_it_is_resolved(machine, choice, runs, told):
     assert told in model.requests[-1].results[0]
     assert machine.read("effect.count") == runs
     assert verify_home(machine.home) == []
+
+
+def test_host_start_brings_the_key_back(machine):
+    model, client = start_gated(machine)
+    client.kill()
+    machine.kill_host(and_keeper=True)
+    machine.write("effect.go", "")
+    machine.outlast("host", "start")
+    model.wait_for_requests(2)
+
+
+def test_a_session_suspended_in_a_read_collects_it_after_a_kill(machine):
+    machine.write("notes", "text")
+    machine.model([call("read", path="notes")])
+    machine.begin("one", max_steps=1)
+    session = machine.wait_state("one", "paused")["id"]
+    machine.outlast("host", "stop")
+
+    async def leave_a_read_open():
+        with closing(Journal(machine.home.journal)) as journal:
+            read = ToolCall("open", "read", '{"path": "notes"}')
+            journal.append(session, Replied(2, "scripted", (read,), Usage()))
+            journal.append(session, Intent("open", "read", "read"))
+            journal.append(session, Held("suspended"))
+            await journal.commit()
+
+    asyncio.run(leave_a_read_open())
+    machine.outlast("wait", "one", code=3)
+    wait_for(lambda: len(machine.events("one", "result")) == 2)
+    assert machine.info("one")["state"] == "suspended"
+
+
+def test_a_kill_straight_after_a_result_leaves_no_claim(machine):
+    faults = machine.folder / "faults"
+    faults.mkdir()
+    (faults / "armed").write_text("model.request.before 2")
+    machine.env["OUTLAST_FAULTS"] = str(faults)
+    machine.model([call("shell", command="echo hi"), "Done."])
+    assert machine.outlast("run", "go").stdout == "Done.\n" and (faults / "fired").exists()
+    wait_for(lambda: not claimed_ids(machine.home))
 
 
 def test_an_interrupt_gives_every_call_one_result(machine):

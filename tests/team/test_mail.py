@@ -162,6 +162,8 @@ def test_a_session_can_write_to_the_user(machine):
     machine.model(by_task(alice=[call("send", to="user", text="which port?")]))
     run(machine, "alice")
     assert "which port?" in machine.outlast("ls").stdout
+    (unread,) = machine.info("alice")["unread"]
+    machine.call("mail.dismiss", session="alice", through=unread["seq"] - 1)  # an earlier reading
     assert machine.outlast("mail").stdout == "alice> which port?\n"
     assert machine.outlast("mail").stdout == "No mail.\n"
 

@@ -62,6 +62,7 @@ class Chat:
         try:
             await self.screen.app.run_async(lambda: self._begin(session, first_message))
         finally:
+            self.draft.remember()
             self.connection.close()
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
@@ -100,7 +101,9 @@ class Chat:
         del self.shell.outputs[: len(outputs)]
         for child in self.neighbours.descendants(self.conversation.id):
             if child["unread"]:  # it was shown, and the user has been here since
-                await self.connection.call("mail.dismiss", session=child["id"])
+                await self.connection.call(
+                    "mail.dismiss", session=child["id"], through=child["seq"]
+                )
 
     async def find_skills(self) -> None:
         folder = self.conversation.folder
@@ -192,6 +195,8 @@ class Chat:
 
         loop = asyncio.get_running_loop()  # a plain exit would leave the terminal in raw mode
         signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(self._exit))
+        if hangup := getattr(signal, "SIGHUP", None):
+            signal.signal(hangup, self._hang_up)
         where = "" if session else f"  {self.conversation.folder}"
         self.screen.print([rows.line(("bold", "Outlast"), ("dim", f" {__version__}{where}"))])
         if not session:
@@ -200,6 +205,12 @@ class Chat:
             )
         self.spawn(prepare())
         self.submit(first_message)
+
+    def _hang_up(self, number: int, _: object) -> None:
+        """The window has closed, so there is nothing to draw on."""
+        self.draft.remember()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
     def _conversation(self, choices: Json) -> Conversation:
         return Conversation(

@@ -16,7 +16,7 @@ from outlast.errors import UsageError
 
 def define_exec(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--key", help="a repeat with this key gets the first outcome")
-    parser.add_argument("--timeout", type=float, metavar="SECONDS")
+    parser.add_argument("--timeout", type=options.seconds, metavar="SECONDS")
     options.add_place(parser)
     options.add_json(parser, "print the output and the exit code as JSON")
     parser.add_argument("argv", nargs=argparse.REMAINDER, metavar="-- CMD...")

@@ -4,6 +4,8 @@ import argparse
 
 from outlast.cli import options
 from outlast.client import lifecycle
+from outlast.client.connection import Connection
+from outlast.client.turns import offer_keys
 from outlast.home import Home
 
 
@@ -15,7 +17,7 @@ def define_host(parser: argparse.ArgumentParser) -> None:
 def run_host(args: argparse.Namespace) -> int:
     """The host runs every session. It starts when needed, and leaves after a quiet spell.
 
-    start    start it, and let unfinished sessions carry on
+    start    start it, and let unfinished sessions carry on, with this shell's keys
     status   say whether it runs; starts nothing
     stop     end it, the keeper, and every command, job and terminal
     refresh  replace it with the installed code and configuration; all work carries on
@@ -28,6 +30,8 @@ def run_host(args: argparse.Namespace) -> int:
         info, text = lifecycle.status(home), "Stopped." if was_running else "No host is running."
     else:
         info = getattr(lifecycle, args.action)(home)
+        if args.action == "start":
+            _offer_keys(home)
         text = "No host is running."
         if info["running"]:
             text = (
@@ -37,3 +41,10 @@ def run_host(args: argparse.Namespace) -> int:
             )
     options.print_json(info) if args.json else print(text.rstrip())
     return 0
+
+
+def _offer_keys(home: Home) -> None:
+    with Connection(home) as connection:
+        for info in connection.call("sessions.list"):
+            if info["state"] in ("working", "waiting") or info["running"]:
+                offer_keys(connection, info["id"])

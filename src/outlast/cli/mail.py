@@ -6,7 +6,8 @@ import argparse
 
 from outlast.cli import options
 from outlast.client.connection import Connection, environment
-from outlast.display import inert, one_line
+from outlast.client.turns import offer_keys
+from outlast.display import inert, one_line, way_on
 
 
 def define_send(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +29,15 @@ def run_send(args: argparse.Namespace) -> int:
         sent = connection.call(
             "mail.send", request_id=request_id, session=args.session, text=text, env=environment()
         )
-        info = sent["session"]
         if args.wait:
             from outlast.cli.progress import follow_message
 
             return follow_message(connection, sent, as_json=args.json)
+        info = offer_keys(connection, sent["session"]["id"])
     if args.json:
         options.print_json(info | {"message": sent["message"]})
+    elif info["needs_key"]:
+        print(f"Queued. {way_on(info)}")
     elif info["state"] in ("working", "waiting", "idle"):
         print(f"Queued for {info['name']}.")
     else:
@@ -67,5 +70,5 @@ def run_mail(args: argparse.Namespace) -> int:
         else:
             print("\n".join(lines) or "No mail.", flush=True)
         for info in senders:
-            connection.call("mail.dismiss", session=info["id"])
+            connection.call("mail.dismiss", session=info["id"], through=info["seq"])
     return 0

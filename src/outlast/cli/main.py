@@ -65,6 +65,7 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+_NESTING = ("exec", "term", "config", "rules", "completion")  # these take a further command
 
 _EXAMPLES = """\
 Examples:
@@ -134,7 +135,11 @@ def _dispatch(words: list[str]) -> int:
         close = difflib.get_close_matches(first, COMMANDS, n=1)
         hint = f"Did you mean `outlast {close[0]}`?" if close else 'A task is `outlast run "TASK"`.'
         raise UsageError(f"There is no command {first[:60]!r}. {hint} See `outlast --help`.")
-    args = parser_for(words[0]).parse_args(words[1:])
+    parser = parser_for(words[0])
+    args, left = parser.parse_known_args(words[1:])
+    if left:  # argparse leaves over the words that follow an option, as in `send S --wait TEXT`
+        parse = parser.parse_args if words[0] in _NESTING else parser.parse_intermixed_args
+        args = parse(words[1:])
     return int(args.run_command(args))
 
 

@@ -117,6 +117,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
+def seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or float(text) > 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 90")
+    return float(text)
+
+
 def _steps(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of steps")

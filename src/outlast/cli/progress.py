@@ -60,10 +60,11 @@ class Progress:
             return self._finish(content)
         if content["state"] in ("idle", "stopped", "archived"):
             ending = self.connection.call("sessions.answer", session=content["id"])
-            if ending is None:
+            if ending and ending["seq"] > (self._own_message or 0):  # not an earlier answer
+                self._show_event(ending)
+                return self._finish(ending)
+            if content["state"] == "idle" or not self._own_message:
                 return 0
-            self._show_event(ending)
-            return self._finish(ending)
         return self.needs_person(content)
 
     def attend(self, info: Json) -> bool:

@@ -9,6 +9,7 @@ import sys
 from outlast.cli import options
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
+from outlast.display import inert
 from outlast.errors import TimedOut, UsageError
 
 TYPE_CHECKING = False
@@ -37,7 +38,7 @@ def run_run(args: argparse.Namespace) -> int:
     if not task and not (args.latest or args.resume):
         raise UsageError('There is no task. Give one: outlast run "fix the failing test"')
     attended = not args.detach and options.can_ask()
-    params = options.opening(args) | {"task": task, "attended": attended}
+    params = options.opening(args) | {"task": task, "attended": attended, "retry": not task}
     if args.image:
         from outlast.client.images import read_image
 
@@ -65,7 +66,7 @@ def _report(connection: Connection, started: dict[str, Any], args: argparse.Name
 
     info, paint = started["session"], Painter(sys.stderr)
     confinement = "" if info["sandbox"] == "off" else f" · {info['sandbox']} ({info['backend']})"
-    print(paint("dim", f"{info['name']} · {info['model']}{confinement}"), file=sys.stderr)
+    print(paint("dim", inert(f"{info['name']} · {info['model']}{confinement}")), file=sys.stderr)
     if warning := notice(info["backend"]):
         print(paint("yellow", warning), file=sys.stderr)
     if args.detach:
@@ -76,7 +77,9 @@ def _report(connection: Connection, started: dict[str, Any], args: argparse.Name
 
 def define_wait(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
-    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit with 1")
+    parser.add_argument(
+        "--timeout", type=options.seconds, metavar="SECONDS", help="then exit with 1"
+    )
     options.add_json(parser, "print the events as JSON Lines")
 
 

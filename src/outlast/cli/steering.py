@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from outlast.cli import options
-from outlast.client.connection import Connection, environment
+from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
+from outlast.client.turns import offer_keys
 from outlast.display import inert, literal
 
 TYPE_CHECKING = False
@@ -59,7 +60,7 @@ def run_deny(args: argparse.Namespace) -> int:
 
 def _decide(args: argparse.Namespace, *, allow: bool, remember: bool) -> int:
     with Connection() as connection:
-        connection.call("session.supply", session=args.session, env=environment())
+        offer_keys(connection, args.session)
         answer = connection.call(
             "call.decide",
             session=args.session,
@@ -91,11 +92,8 @@ def run_resolve(args: argparse.Namespace) -> int:
     outlast resolve deploy --done --note "the release is live"
     """
     with Connection() as connection:
-        connection.call("session.supply", session=args.session, env=environment())
-        info = connection.call(
-            "call.resolve", session=args.session, choice=args.choice, note=args.note
-        )
-    return _report(args, info)
+        connection.call("call.resolve", session=args.session, choice=args.choice, note=args.note)
+        return _report(args, offer_keys(connection, args.session))
 
 
 define_suspend = define_archive = _plain

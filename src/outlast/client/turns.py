@@ -55,3 +55,11 @@ def supply_stored_key(
 
     env = with_stored_key(connection.home, info["model"], environment() if env is None else env)
     return not connection.call("session.supply", session=info["id"], env=env)["needs_key"]
+
+
+def offer_keys(connection: Connection, session: str) -> dict[str, Any]:
+    """For a client that sets a session going and leaves. Returns the session's state."""
+    info: dict[str, Any] = connection.call("session.supply", session=session, env=environment())
+    if info["needs_key"] and supply_stored_key(connection, info):
+        info = connection.call("sessions.info", session=session)
+    return info

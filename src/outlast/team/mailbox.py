@@ -28,5 +28,7 @@ class Mailbox:
                     self.unanswered.pop(event.to, None)
             case Queued(sender="peer") if event.answers:
                 self.answered[event.from_session] = event.answers
-            case MailDismissed() | Queued(sender="user", from_session=""):
+            case MailDismissed():
+                self.unread = [each for each in self.unread if each.seq > event.through]
+            case Queued(sender="user", from_session=""):
                 self.unread = []

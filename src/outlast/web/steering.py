@@ -41,7 +41,8 @@ class Steering:
         await self._board.call("call.resolve", session=session, call=call, choice=choice, note=note)
 
     async def do_dismiss(self, session: str) -> None:
-        await self._board.call("mail.dismiss", session=session)
+        seen = self._board.sessions[session]["seq"]
+        await self._board.call("mail.dismiss", session=session, through=seen)
 
     async def do_supply_key(self, session: str) -> None:
         model, home = self._board.sessions[session]["model"], self._board.home

@@ -23,6 +23,10 @@ class Send(SessionParams):
     resume: bool = False  # lift a hold too, as typing in a chat does
 
 
+class Dismiss(SessionParams):
+    through: int  # the `seq` of the state that the user saw: later mail stays unread
+
+
 @change
 async def send(host: Host, params: Send) -> object:
     """Answers as `session.start` does."""
@@ -37,10 +41,10 @@ async def send(host: Host, params: Send) -> object:
 
 
 @change
-async def dismiss(host: Host, params: SessionParams) -> None:
+async def dismiss(host: Host, params: Dismiss) -> None:
     session = host.sessions.load(params.session)
     if session.state.mailbox.unread:
-        session.record(MailDismissed())
+        session.record(MailDismissed(params.through))
 
 
 @query

@@ -33,6 +33,7 @@ class Start(Choices, kw_only=True):
     session: str | None = None
     latest: bool = False
     reuse: bool = False  # if it exists, it is found as it is, and `task` is not sent again
+    retry: bool = False  # take up its last turn, if that failed or was interrupted
     relink: bool = False
     worktree: bool = False
     role: Literal["agent", "guest"] = "agent"
@@ -71,7 +72,7 @@ async def start(host: Host, params: Start) -> object:
             raise UsageError(f"{session.name} has no model to give a task to.")
         after = session.state.seq
         await opening.reopen(host, session, params, params.workspace if params.relink else None)
-        control.resume(session, retry=False)
+        control.resume(session, retry=params.retry)
     else:
         session, after = await _create(host, params), 0
     message = None
@@ -118,8 +119,11 @@ async def resume(host: Host, params: Reopen) -> object:
 @repeatable
 async def supply(host: Host, params: Supply) -> object:
     """Wake the host, and offer this client's keys in case the session's were lost."""
-    opening.supply(host, host.sessions.load(params.session), params.env)
-    return host.sessions.info(params.session)
+    session = host.sessions.load(params.session)
+    if session.missing_key:
+        await host.keeper.connect()  # what it holds for the session comes before any offer
+    opening.supply(host, session, params.env)
+    return host.sessions.info(session.id)
 
 
 @change

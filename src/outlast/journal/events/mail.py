@@ -13,4 +13,6 @@ class Mailed(Event):
 
 
 class MailDismissed(Event):
-    """The user has seen what this session sent them."""
+    """The user has seen what this session sent them, up to the event `through`."""
+
+    through: int = 0
