@@ -1,7 +1,9 @@
 """Typing, pasting and answering, in tmux."""
 
+import signal
 import threading
 
+import psutil
 from support.machine import wait_for
 
 from outlast.testing import call, stall
@@ -64,6 +66,24 @@ def test_lines_pastes_files_images_and_history(place, open_window):
     later.type("BLOB")
     later.press("Enter")
     later.has_draft("read @blob.bin")
+
+
+def test_a_draft_outlives_a_refusal_and_a_closed_window(place, open_window):
+    place.write("blob.bin", b"\0\1\2")
+    place.model(echo)
+    window = open_window(place)
+    window.say("/plan around @blob.bin")
+    window.shows("blob.bin is not UTF-8 text")
+    window.has_draft("/plan around @blob.bin")
+    window.type(" and more")
+    window.has_draft("/plan around @blob.bin and more")
+    shell = psutil.Process(int(window.tmux("display-message", "-p", "#{pane_pid}")))
+    (chat,) = shell.children()
+    chat.send_signal(signal.SIGHUP)
+    window.shows("exit code")
+    later = open_window(place)
+    later.press("Up")
+    later.has_draft("/plan around @blob.bin and more")
 
 
 def test_escape_interrupts_a_reply_and_a_command(place, open_window):

@@ -106,3 +106,35 @@ def test_a_stopped_host_stays_stopped_until_a_person_starts_it(console, scripts,
     box.press("Enter")
     expect(page.locator(".reply .prose")).to_have_text(["Hello.", "Hello again."])
     wait_for(lambda: len(machine.events("greeter", "queued")) == 2)
+
+
+def test_a_key_that_was_lost_is_supplied_from_the_page(console, scripts, page, folder):
+    machine = console.machine
+    scripts["Ponder"] = [attempts(stall("Half a thought"), "Pondered.")]
+    visit(page, "session", console.start("ponderer", "Ponder", folder))
+    expect(page.locator(".draft")).to_contain_text("Half a")
+    machine.kill_host(and_keeper=True)
+    expect(page.locator(".need-asleep")).to_be_visible()
+    machine.outlast("host", "start", env={"OPENAI_API_KEY": None})
+    expect(page.locator(".need-key")).to_contain_text("OPENAI_API_KEY")
+    page.get_by_role("button", name="Supply the key").click()
+    expect(page.locator(".reply .prose")).to_have_text("Pondered.")
+    expect(page.locator(".need-key")).to_have_count(0)
+
+
+def test_what_is_typed_while_a_message_is_on_its_way_survives_a_reload(
+    console, scripts, page, folder
+):
+    scripts["Listen"] = ["Yes?", "Heard."]
+    visit(page, "session", console.start("listener", "Listen", folder))
+    expect(page.locator(".reply .prose")).to_have_text("Yes?")
+    box = page.locator(".composer textarea")
+    box.fill("First")
+    box.evaluate("""box => {
+      box.form.requestSubmit();
+      box.value += "Second";
+      box.dispatchEvent(new Event("input"));
+    }""")
+    expect(box).to_have_value("Second")
+    page.reload()
+    expect(box).to_have_value("Second")

@@ -88,13 +88,17 @@ class Draft:
         text = _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
         return text.encode(errors="replace").decode()  # a paste may hold bytes that are not text
 
-    def take(self) -> str:
-        """Empties the draft into the history."""
+    def remember(self) -> None:
         text, history = self.buffer.text, self.buffer.history
         whole = self.unfolded(text)
         entry = whole if len(whole) <= LIMIT_ENTRY_CHARS else text
         if entry.strip() and history.get_strings()[-1:] != [entry]:
             history.append_string(entry)
+
+    def take(self) -> str:
+        """Empties the draft into the history."""
+        text = self.buffer.text
+        self.remember()
         self.buffer.reset()
         self.buffer.on_text_changed.fire()
         return text

@@ -117,7 +117,9 @@ def starting_with(chat: Chat, start: str) -> list[tuple[str, Command]]:
 def is_message(chat: Chat, typed: str) -> bool:
     """One may begin with a path, as in `/etc/hosts is wrong`."""
     parts = _COMMAND.fullmatch(typed.rstrip())
-    return not parts or bool((command := find(chat, parts[1])) and command.is_skill)
+    if not (parts and (command := find(chat, parts[1]))):
+        return not parts
+    return command.is_skill or (command is COMMANDS["plan"] and bool(parts[2]))
 
 
 async def carry_out(chat: Chat, typed: str) -> None:

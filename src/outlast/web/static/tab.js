@@ -73,7 +73,7 @@ const tab = {
       if (field.value.startsWith(sent[field.name])) {
         field.value = field.value.slice(sent[field.name].length);
       }
-      sessionStorage.removeItem(field.dataset.draft);
+      sessionStorage.setItem(field.dataset.draft, field.value);
     }
   },
 
