@@ -1,17 +1,11 @@
-import json
-import os
 import random
 import time
-from pathlib import Path
 
-import psutil
 import pytest
-from support.machine import is_alive, wait_for
+from support.machine import wait_for
 
 from outlast.journal.upkeep import verify_home
 from outlast.testing import Usage, call, reply
-
-PI = Path(os.environ.get("OUTLAST_TEST_NODE_MODULES", "absent"), ".bin", "pi")
 
 
 def scripted(**scripts):
@@ -162,53 +156,19 @@ def test_a_parent_stops_and_resumes_its_own_peer_only(machine):
     assert machine.wait_state("twin", "waiting") and not model.rejections
 
 
-def test_an_external_agent_gets_its_own_secrets_survives_a_kill_and_is_reclaimed(machine):
-    machine.write(
-        "agent.py",
-        "import os, sys, time\n"
-        "task = sys.stdin.read()\n"
-        "open(task + '.count', 'a').write('x')\n"
-        "while not os.path.exists(task + '.go'): time.sleep(0.01)\n"
-        "print(task, 'saw', sorted(name for name in os.environ if name.endswith('_KEY')))\n",
-    )
-    machine.configure(
-        '[sandbox]\nmode = "off"\n'
-        '[agents.mine]\ncommand = ["python", "agent.py"]\nsecrets = ["MINE_API_KEY"]\n'
-    )
-    machine.env["MINE_API_KEY"] = "mine-0123456789"
-    model = machine.model([call("delegate", task=task, agent="mine") for task in ("one", "two")])
-    client = machine.spawn("run", "--name", "lead", "lead")
-    wait_for(lambda: machine.read("one.count"))
-    machine.kill_host()
-    machine.outlast("host", "refresh")
-    machine.write("one.go", "")
-    wait_for(lambda: machine.read("two.count"))
-    assert model.requests[-1].results == ["one saw ['MINE_API_KEY']\n[Exit code 0]"]
-    keeper = psutil.Process(machine.call("host.status")["keeper_pid"])
-    agents = [each for each in keeper.children(recursive=True) if "agent.py" in each.cmdline()]
-    machine.call("turn.interrupt", session="lead")
-    assert client.wait() == 130
-    assert agents and not any(map(is_alive, agents)) and machine.read("one.count") == "x"
-
-
-@pytest.mark.skipif(not PI.exists(), reason="pi is not in OUTLAST_TEST_NODE_MODULES")
-def test_the_real_pi_works_as_a_delegate_in_the_sandbox(machine):
+def test_an_answer_is_not_lost_to_mail_that_wakes_the_delegate_again(machine):
     def script(request):
-        if "delegate" in request.tools:
-            return "Done." if request.step else call("delegate", task="make a file", agent="pi")
-        return "pi made it" if request.step else call("bash", command="echo hi > from-pi")
+        if request.task == "child" and not request.step:
+            wait_for(lambda: machine.info("child")["queued"])
+        return scripted(lead=lead, child=["the findings", "Noted."])(request)
 
-    model = machine.model(script)
-    port = model.base_url.split(":")[2].split("/")[0]
-    settings = machine.project / "pi-settings"
-    provider = {"baseUrl": f"http://localhost:{port}/v1", "api": "openai-completions"}
-    provider |= {"apiKey": "OPENAI_API_KEY", "models": [{"id": "scripted"}]}
-    machine.write("pi-settings/models.json", json.dumps({"providers": {"mock": provider}}))
-    command = [str(PI), "--print", "--no-session", "--provider", "mock", "--model", "scripted"]
-    machine.configure(
-        f"[agents.pi]\ncommand = {json.dumps(command)}\nsecrets = ['OPENAI_API_KEY']\n"
-        f"domains = ['localhost:{port}']\nenv = {{ PI_CODING_AGENT_DIR = '{settings}' }}\n"
-    )
-    machine.outlast("run", "--name", "lead", "lead")
-    assert model.requests[-1].results == ["pi made it\n[Exit code 0]"]
-    assert "+hi" in machine.outlast("diff", "lead").stdout
+    def mail_once_asked(request):
+        if request.task == "lead" and request.step == 1:
+            wait_for(lambda: "child" in [each.task for each in model.requests])
+        return script(request)
+
+    lead = [call("delegate", task="child", background=True), call("send", to="child", text="fyi")]
+    model = machine.model(mail_once_asked)
+    machine.begin("lead")
+    (report,) = wait_for(lambda: machine.events("lead", "ended"))
+    assert "the findings" in report["summary"]

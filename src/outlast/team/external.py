@@ -12,6 +12,7 @@ from outlast.process.records import Launch
 from outlast.tools import commands
 
 if TYPE_CHECKING:
+    from outlast.agent.session import Session
     from outlast.tools.base import Call
 
 # Each reads its task on stdin. Their own prompts and sandboxes are off, since they run inside ours,
@@ -24,7 +25,13 @@ PRESETS = {
         domains=("api.anthropic.com",),
     ),
     "codex": Agent(
-        ("codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "-"),
+        (
+            *("codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"),
+            # Its plugin catalogue and analytics would each have the user asked about a domain.
+            *("--config", "features.plugins=false", "--config", "analytics.enabled=false"),
+            # Its copy of the environment, and its transcript, could put its key on the disk.
+            *("--config", "features.shell_snapshot=false", "--ephemeral", "-"),
+        ),
         secrets=("CODEX_API_KEY",),
         env={"CODEX_HOME": "$TMPDIR"},
         domains=("api.openai.com",),
@@ -34,6 +41,16 @@ PRESETS = {
         env={"PI_CODING_AGENT_DIR": "$TMPDIR", "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
     ),
 }
+
+
+def describe(session: Session) -> str:
+    """For the system prompt: a model can delegate only to agents that it has heard of."""
+    if not (agents := session.config.agents) or not {"delegate", "shell"} <= {
+        *(session.tools or ())
+    }:
+        return ""
+    lines = [f"- {name}: {each.description}".removesuffix(": ") for name, each in agents.items()]
+    return "\n".join(["External agents, for delegate(agent):", *lines])
 
 
 async def launch_for(call: Call, name: str, task: str, timeout_s: float) -> Launch:
@@ -65,4 +82,6 @@ async def launch_for(call: Call, name: str, task: str, timeout_s: float) -> Laun
     env |= {
         variable: session.secrets[variable] for variable in granted if variable in session.secrets
     }
-    return dataclasses.replace(launch, env={**launch.env, **env}, stdin=task.encode())
+    return dataclasses.replace(
+        launch, env={**launch.env, **env}, stdin=task.encode(), split_stderr=True
+    )

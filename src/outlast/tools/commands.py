@@ -113,11 +113,11 @@ async def _record_changes(call: Call) -> str:
         return f"What it changed could not be recorded, so `undo` does not cover it: {error}"
 
 
-def start_job(call: Call, label: str, *, leftovers: bool = False) -> Started:
+def start_job(call: Call, label: str, *, leftovers: bool = False, agent: bool = False) -> Started:
     session = call.session
     # What a command printed before it left processes behind is in its own result.
     offset = spool.size(session.home, call.key) if leftovers else 0
-    detail = {"process": call.key, "leftovers": leftovers, "offset": offset}
+    detail = {"process": call.key, "leftovers": leftovers, "offset": offset, "agent": agent}
     return session.record(Started(f"j{len(session.state.jobs) + 1}", "job", label, detail))
 
 

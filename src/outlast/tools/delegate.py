@@ -1,6 +1,5 @@
 """The `delegate` tool."""
 
-import os
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from outlast.agent import watches
 from outlast.agent.interruption import Interruption
+from outlast.agent.session import Session
 from outlast.display import one_line
 from outlast.errors import ToolError
 from outlast.journal.events import Kind
@@ -61,9 +61,7 @@ class Delegate(Tool[DelegateArguments, DelegatePlan]):
         if args.worktree:
             if settings.sandbox == "read-only":
                 raise ToolError("A read-only session cannot make a worktree. Leave it out.")
-            # Git runs outside the sandbox here, and a hook may be a file that the model wrote.
-            env = parent.env | {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
-            root = await worktrees.create(parent.home, parent.root, name, env, sessions.all())
+            root = await worktrees.create_confined(call, name)
             settings = replace(settings, workspace=root, identity=disk.identity(root))
             name = sessions.suggest_name(args.task, parent.project)  # a sibling may have taken it
         child = children.create(parent, name, "delegate", settings, args.task)
@@ -100,8 +98,22 @@ async def _prepare_external(call: Call, args: DelegateArguments) -> DelegatePlan
     timeout_s = min(args.timeout or delegates.DEFAULT_TIMEOUT_S, delegates.LONGEST_TIMEOUT_S)
     call.prepared = await external.launch_for(call, args.agent, args.task, timeout_s)
     await session.workspace.accept()
+    if len(_external_processes(session)) >= (limit := session.config.team.max_children):
+        raise ToolError(
+            f"You have {limit} external agents at work, which is the limit (team.max_children). "
+            "Wait for one, or end one with job(kill)."
+        )
     label = f"{args.agent}: {one_line(args.task)}"
     return DelegatePlan(label, True, None if args.background else call.key)
+
+
+def _external_processes(session: Session) -> set[str]:
+    """Its agents' jobs, and the calls that are about to start one."""
+    jobs = (each.detail for each in session.state.running.values())
+    starting = (c for c in session.calls.values() if c.pending.intent and c.prepared)
+    return {each["process"] for each in jobs if each.get("agent")} | {
+        call.key for call in starting if call.pending.request.name == Delegate.name
+    }
 
 
 def _job_of(call: Call) -> str | None:
@@ -113,7 +125,7 @@ async def _perform_external(call: Call, plan: DelegatePlan) -> Outcome:
     session = call.session
     if call.prepared:
         await session.runtime.keeper.start(call.prepared)
-    name = _job_of(call) or commands.start_job(call, plan.child).id
+    name = _job_of(call) or commands.start_job(call, plan.child, agent=True).id
     if plan.awaits:
         try:
             with session.interruptible(), session.waiting(f"its delegate, job {name}"):

@@ -101,7 +101,12 @@ def _new_output(session: Session, name: str, limit_bytes: int, limit_lines: int)
     if output.total_bytes > job.read_bytes:
         session.record(JobRead(name, output.total_bytes))
     more = f"\n[More of it is in {output.path}]" if output.dropped_bytes else ""
-    return output.text.rstrip("\n") + more
+    text = output.text.rstrip("\n") + more
+    # An agent's stdout is its answer. Its stderr is progress, which matters only without one.
+    if job.started.detail.get("agent") and not (job.ended and job.ended.exit_code == 0 and text):
+        progress = spool.summarize(session.home, process, NOTICE_BYTES, NOTICE_LINES, stream="err")
+        text = f"{progress.text}\n{text}".strip()
+    return text
 
 
 async def watch(session: Session, started: Started) -> None:
@@ -123,7 +128,9 @@ async def watch(session: Session, started: Started) -> None:
             summary += f". {loss.removesuffix('.')}"
 
     def notice() -> str:
-        output = _new_output(session, started.id, NOTICE_BYTES, NOTICE_LINES)
+        is_answer = started.detail.get("agent")
+        limits = (LIMIT_BYTES, LIMIT_LINES) if is_answer else (NOTICE_BYTES, NOTICE_LINES)
+        output = _new_output(session, started.id, *limits)
         title = f"Job {started.id} ({one_line(started.label)}) ended. {summary}."
         return "\n".join(filter(None, (title, output)))
 

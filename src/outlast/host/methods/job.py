@@ -25,7 +25,11 @@ async def read(host: Host, params: Named) -> str:
     session = host.sessions.load(params.session)
     if (job := session.state.jobs.get(params.id)) is None:
         raise NotFound(f"{session.name} has no job {params.id}. `outlast ls` shows its jobs.")
-    return spool.summarize(host.home, job.started.detail["process"], SHOWN_BYTES, SHOWN_LINES).text
+    process = job.started.detail["process"]
+    return "".join(  # only an external agent has a stream of errors apart
+        spool.summarize(host.home, process, SHOWN_BYTES, SHOWN_LINES, stream=stream).text
+        for stream in ("err", "out")
+    )
 
 
 @repeatable
