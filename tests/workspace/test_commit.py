@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.machine import wait_for
 
+from outlast.client import changes
 from outlast.errors import Conflict, OutlastError
 from outlast.testing import call
 from outlast.workspace import staging
@@ -105,6 +106,25 @@ def test_a_worktree_session_works_apart_until_it_is_merged(desk):
     )
     assert "conflict in f" in desk.outlast("merge", "second", code=1).stderr
     assert desk.git("status", "--short") == "" and desk.get("f") == b"three\n"
+
+
+def test_a_merge_overwrites_no_ignored_file_and_stashes_nobodys_work(desk):
+    desk.repository(f="one\n", **{".gitignore": "*.local\n"})
+    desk.git("config", "merge.autoStash", "true")
+    start = {"workspace": str(desk.root), "env": desk.machine.env, "sandbox": "off"}
+    info = desk.machine.call("session.start", role="guest", worktree=True, **start)["session"]
+    for name in (".gitignore", "f", "a.local", "b.local/inner", "c.local"):
+        desk.put(os.path.join(info["workspace"], name), "theirs\n")
+    mine = [desk.put(name, "mine\n") for name in ("a.local", "b.local", "c.local/inner")]
+    with pytest.raises(Conflict, match=r"ignored a\.local, b\.local, c\.local/inner"):
+        changes.merge(desk.machine, info["id"], env=desk.machine.env)
+    assert [path.read_bytes() for path in mine] == [b"mine\n"] * 3
+    for path in mine:
+        path.unlink()
+    desk.put("f", "uncommitted\n")
+    with pytest.raises(OutlastError, match="merged nothing"):
+        changes.merge(desk.machine, info["id"], env=desk.machine.env)
+    assert desk.get("f") == b"uncommitted\n"
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")

@@ -164,3 +164,38 @@ def test_on_a_terminal_diff_is_coloured_and_undo_asks(desk):
             keyboard.write(answer)
             assert "[y/N]" in desk.outlast("undo", "tty", stdin=terminal, code=code).stderr
             assert os.listdir(desk.root) == left
+
+
+def test_a_redo_that_left_files_out_is_finished_before_an_earlier_one_begins(desk):
+    desk.put("f", "old\n"), desk.put("g", "old\n"), desk.put("same", "old\n")
+    a = desk.agent("a")
+    a.write("first", ""), a.undo()
+    a.edit("f", "old", "A"), a.edit("g", "old", "A"), a.edit("same", "old", "A"), a.undo()
+    desk.put("f", "user\n"), desk.put("same", "A\n")
+    assert [each["path"] for each in a.undo(redo=True)["conflicts"]] == ["f"]
+    a.undo(redo=True, force=True)
+    assert (desk.get("f"), desk.get("g"), desk.get("first")) == (b"A\n", b"A\n", None)
+    a.undo(redo=True)
+    assert desk.get("first") == b""
+
+
+def test_undo_merges_a_file_that_has_since_been_ignored_and_changed(desk):
+    desk.put("settings", LINES)
+    a = desk.agent("a")
+    a.python("open('settings', 'ab').write(b'more\\n')")
+    desk.put(".gitignore", "settings\n"), a.python("pass")
+    desk.put("settings", f"mine\n{LINES}more\n")
+    a.undo()
+    assert desk.get("settings") == f"mine\n{LINES}".encode()
+
+
+def test_a_delegates_worktree_has_no_say_in_which_steps_are_undone(desk):
+    desk.repository()
+    writes = [call("write", path=name, content="") for name in "abcd"]
+    scripts = {
+        "lead": [*writes[:3], call("delegate", task="help", worktree=True), writes[3], "Done."],
+        "help": [writes[0], "Helped."],
+    }
+    desk.machine.model(lambda request: scripts[request.messages[0].text[-4:]][request.step])
+    desk.outlast("run", "lead", "--name", "apart", "--sandbox", "off")
+    assert desk.outlast("undo", "apart", "--to", "3").stdout == "deleted d\n"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from contextlib import closing, contextmanager, nullcontext
 
-from outlast.errors import Conflict, OutlastError, UsageError
+from outlast.errors import Conflict, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,6 +115,8 @@ def merge(
 
     Gives `commit` ("" if there was nothing to merge), `branch`, `into`, `worktree` and `files`.
     """
+    from outlast.workspace import homecoming
+
     info = connection.call("workspace.locate", session=session)["session"]
     name = info["name"]
     if not info["origin"]:
@@ -122,42 +124,7 @@ def merge(
     if info["state"] in ("working", "waiting"):
         raise Conflict(f"{name} is still working. Run `outlast wait {name}` first.")
     with _lease(connection, info["origin"], f"merge {name}", on_wait):
-        return _merge(info, message, env)
-
-
-def _merge(info: Json, message: str | None, env: Mapping[str, str]) -> Json:
-    from outlast.workspace.commits import refuse_if_under_way
-    from outlast.workspace.git import Git, said
-    from outlast.workspace.versions import name_some, printable
-
-    name = info["name"]
-    theirs, ours = Git(info["workspace"], env), Git(info["origin"], env)
-    refuse_if_under_way(theirs)
-    refuse_if_under_way(ours)
-    theirs.run("add", "--all")
-    if theirs.attempt("diff", "--cached", "--quiet").returncode:
-        subject = message or info["task"].strip().partition("\n")[0][:72] or f"Work of {name}"
-        theirs.run("commit", "--file=-", input=subject.encode())
-    tip, before = theirs.resolve("HEAD"), ours.resolve("HEAD")
-    branch, into = (git.line("branch", "--show-current") for git in (theirs, ours))
-    result: Json = {"commit": "", "branch": branch, "into": into or "HEAD", "files": []}
-    result["worktree"] = theirs.line("rev-parse", "--show-toplevel")
-    if ours.is_ancestor(tip):
-        return result
-    done = ours.attempt("merge", "--no-edit", *(("-m", message) if message else ()), branch or tip)
-    if done.returncode:
-        clashes = ours.names("diff", "--name-only", "--diff-filter=U", "-z")
-        if ours.resolve("MERGE_HEAD"):
-            ours.run("merge", "--abort")  # others may be working in that folder
-        if not clashes:
-            raise OutlastError(f"git merged nothing:\n{said(done)}")
-        raise Conflict(
-            f"Nothing was merged: {branch or tip} and {into or before} conflict in "
-            f"{name_some(clashes)}. Run `git merge {branch or tip}` and resolve them yourself, or "
-            f'`outlast run -r {name} "merge {into or before} and resolve the conflicts"`.'
-        )
-    files = ours.names("diff", "--name-only", "-z", before, "HEAD")
-    return result | {"commit": ours.resolve("HEAD"), "files": list(map(printable, files))}
+        return homecoming.merge(info, message, env)
 
 
 def prune(connection: Connection, *, days: float = 30, apply: bool = False) -> list[Json]:

@@ -23,6 +23,7 @@ from outlast.workspace.versions import (
     blob_of,
     is_covered,
     join,
+    lineage,
     same_content,
     split,
 )
@@ -89,7 +90,7 @@ class AcceptedTree:
             for path in missing:
                 if (version := self.store.entry(path)[0]).startswith("quota:"):
                     self.store.set_entry(path, version)  # without its stamp, it is read again
-                for name in _lineage(path):
+                for name in lineage(path):
                     self.store.pin(name)
         self._survey(author, set(map(self._scope, missing)))
 
@@ -204,7 +205,7 @@ class AcceptedTree:
 
     def _scope(self, path: str) -> str:
         """The topmost folder above the path that has come or gone; otherwise the path."""
-        for name in _lineage(path):
+        for name in lineage(path):
             if self.store.entry(name)[0] != FOLDER:
                 return name
             if not os.path.isdir(os.path.join(self.root, name)):
@@ -232,8 +233,3 @@ class AcceptedTree:
         self.id = revisions[-1].tree if revisions else self.id
         if survey.repositories_changed:
             self.repositories = self.store.repositories()
-
-
-def _lineage(path: str) -> list[str]:
-    names = path.split("/")
-    return ["/".join(names[: count + 1]) for count in range(len(names))]

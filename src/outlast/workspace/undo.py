@@ -1,6 +1,7 @@
 """Taking changes back, merged against all that came later. These functions block."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -43,6 +44,15 @@ Plan = tuple[Undoing, list[Change], Contents]
 _ACTIONS = {"added": "recreate", "deleted": "delete", "modified": "restore"}
 
 
+def check_kept(root: str, revisions: Sequence[Revision], kept: Sequence[str]) -> None:
+    """A slip in its name would undo the very file that was to be kept."""
+    for path in kept:
+        if not os.path.lexists(os.path.join(root, path)) and not review.by_path(revisions, [path]):
+            raise UsageError(
+                f"Nothing was undone: there is no {printable(path)} to keep. Check its name."
+            )
+
+
 def draw_up(
     tree: AcceptedTree,
     revisions: Sequence[Revision],
@@ -51,17 +61,15 @@ def draw_up(
     force: bool,
 ) -> Plan:
     """With `force`, the old lines win over later work on the same lines."""
-    for kept in without:  # a slip in its name would undo the very file that was to be kept
-        exists = os.path.lexists(os.path.join(tree.root, kept))
-        if not exists and not review.by_path(revisions, [kept]):
-            raise UsageError(f"Nothing was undone: there is no {printable(kept)} to keep.")
     undoing = Undoing([], [], {}, revisions[-1].number if revisions else 0)
     contents, changes = tree.contents(), []
     for path, own in review.by_path(revisions, only, without).items():
         back = [Change(path, after, before) for _, before, after in runs(review.changes_of(own))]
         current = tree.store.entry(path)[0]
         if ":" not in current:  # gone, ignored by now, or a folder
-            current = files.look_at(tree.root, path, tree.secrets)[0]
+            current, data = files.look_at(tree.root, path, tree.secrets)
+            if data is not None:
+                contents.added[current] = data
             current = ABSENT if current in ("special:", "unreadable:") else current
         wanted, overlaps = contents.replay(current, reversed(back))
         if wanted == current and not overlaps:
@@ -96,15 +104,36 @@ def outcome_of(revision: Revision) -> Undoing:
     return Undoing(done, [], {}, revision.number)
 
 
-def last_undo(revisions: Sequence[Revision]) -> list[Revision]:
-    """The latest undo that has not itself been taken back."""
-    standing: list[Revision] = []
+def standing_undos(revisions: Sequence[Revision]) -> list[Revision]:
+    """The latest first, each with only the files that no redo has taken back."""
+    undos = [revision for revision in revisions if revision.author.kind == "undo"]
+    standing: dict[str, list[int]] = defaultdict(list)
     for revision in revisions:
-        if revision.author.kind == "undo":
-            standing.append(revision)
-        elif revision.author.kind == "redo" and standing:
-            standing.pop()
-    return standing[-1:]
+        for change in revision.changes:
+            if revision.author.kind == "undo":
+                standing[change.path].append(revision.number)
+            elif revision.author.kind == "redo":
+                del standing[change.path][-1:]
+    left = (
+        undo._replace(changes=[c for c in undo.changes if undo.number in standing[c.path]])
+        for undo in reversed(undos)
+    )
+    return [undo for undo in left if undo.changes]
+
+
+def draw_up_redo(
+    tree: AcceptedTree,
+    revisions: Sequence[Revision],
+    only: Sequence[str],
+    without: Sequence[str],
+    force: bool,
+) -> Plan:
+    """Of the latest undo that has anything left to take back."""
+    for undo in standing_undos(revisions):
+        plan = draw_up(tree, [undo], only, without, force)
+        if plan[0].files or plan[0].conflicts or plan[0].uncovered:
+            return plan
+    return draw_up(tree, [], only, without, force)
 
 
 def _conflict(path: str, current: str, wanted: str, overlaps: list[Overlap]) -> Conflict:

@@ -113,6 +113,12 @@ def split(path: str) -> tuple[str, str]:
     return folder, name
 
 
+def lineage(path: str) -> list[str]:
+    """The folders above it, from the top, and then the path itself."""
+    names = path.split("/")
+    return ["/".join(names[: count + 1]) for count in range(len(names))]
+
+
 def printable(path: str) -> str:
     """The name as valid text on one line, whatever its bytes."""
     if path.isprintable():

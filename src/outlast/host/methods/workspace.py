@@ -29,7 +29,7 @@ from outlast.workspace.people import with_delegates
 from outlast.workspace.projects import prefix_in_repository
 from outlast.workspace.store import Store, database_path, store_folder
 from outlast.workspace.tree import AcceptedTree
-from outlast.workspace.versions import USER, Author, Revision, printable, why_uncovered
+from outlast.workspace.versions import USER, Author, printable, why_uncovered
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
@@ -227,6 +227,7 @@ def _first_revision(host: Host, params: Selection, family: set[str]) -> float:
     later = (
         event.revision
         for member in family
+        if host.sessions.info(member).workspace == session.root  # a worktree counts its own
         for event in host.journal.read(session=member, types=[Changed], after=after, limit=1)
     )
     return min(later, default=float("inf"))
@@ -237,13 +238,14 @@ def _planner(host: Host, params: Undo) -> Callable[[AcceptedTree], undoing.Plan]
     first = _first_revision(host, params, family)
 
     def draw_up(tree: AcceptedTree) -> undoing.Plan:
-        revisions: list[Revision] = tree.store.made_by(family)
-        chosen = undoing.last_undo(revisions) if params.redo else revisions
-        chosen = [revision for revision in chosen if revision.number >= first]
-        plan = undoing.draw_up(tree, chosen, params.paths, params.keep, params.force)
+        revisions = tree.store.made_by(family)
+        chosen = [revision for revision in revisions if revision.number >= first]
+        undoing.check_kept(tree.root, chosen, params.keep)
+        draw = undoing.draw_up_redo if params.redo else undoing.draw_up
+        plan = draw(tree, chosen, params.paths, params.keep, params.force)
         if params.through not in (None, plan[0].through):
             raise Conflict("The session's changes are no longer the ones shown. Undo again.")
-        plan[0].can_redo = bool(undoing.last_undo(revisions))
+        plan[0].can_redo = bool(undoing.standing_undos(revisions))
         return plan
 
     return draw_up

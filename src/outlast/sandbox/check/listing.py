@@ -8,7 +8,7 @@ import functools
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from outlast.errors import NotFound
@@ -95,7 +95,7 @@ class Listing:
             touched = touched | {path for path in known if path.startswith(moved)}
             self._watched -= touched
         for path in touched:
-            for each in _lineage(path):
+            for each in versions.lineage(path):
                 self._ignored.pop(each, None)
         return {path: self._files[path][0] for path in touched if path in self._files}
 
@@ -153,12 +153,6 @@ class Listing:
 
 def _above(path: str) -> str:
     return path.rpartition("/")[0]
-
-
-def _lineage(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = _above(path)
 
 
 def _add_folders(contents: Contents, folders: Iterable[str]) -> None:

@@ -1,0 +1,72 @@
+"""Merging a worktree's branch where its session started, with the user's own git. Blocks."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from outlast.errors import Conflict, OutlastError
+from outlast.workspace.commits import refuse_if_under_way
+from outlast.workspace.git import Git, said
+from outlast.workspace.versions import lineage, name_some, printable
+
+_ASKED_AT_ONCE = 50
+
+
+def merge(info: Mapping[str, Any], message: str | None, env: Mapping[str, str]) -> dict[str, Any]:
+    name = info["name"]
+    theirs, ours = (_at_top(Git(info[folder], env)) for folder in ("workspace", "origin"))
+    refuse_if_under_way(theirs)
+    refuse_if_under_way(ours)
+    theirs.run("add", "--all")
+    if theirs.attempt("diff", "--cached", "--quiet").returncode:
+        subject = message or info["task"].strip().partition("\n")[0][:72] or f"Work of {name}"
+        theirs.run("commit", "--file=-", input=subject.encode())
+    tip, before = theirs.resolve("HEAD"), ours.resolve("HEAD")
+    branch, into = (git.line("branch", "--show-current") for git in (theirs, ours))
+    result = {"branch": branch, "into": into or "HEAD", "worktree": theirs.folder}
+    if ours.is_ancestor(tip):
+        return result | {"commit": "", "files": []}
+    if doomed := _ignored_in_the_way(ours, tip):
+        raise Conflict(
+            f"Nothing was merged: it would overwrite the ignored {name_some(doomed)}, of which "
+            "git keeps no copy. Move those away, or delete them in the worktree, and merge again."
+        )
+    # A stash would take other sessions' work out of the folder, and may not come back cleanly.
+    options = ("--no-edit", "--no-autostash", *(("-m", message) if message else ()))
+    done = ours.attempt("merge", *options, branch or tip)
+    if done.returncode:
+        clashes = ours.names("diff", "--name-only", "--diff-filter=U", "-z")
+        if ours.resolve("MERGE_HEAD"):
+            ours.run("merge", "--abort")  # others may be working in that folder
+        if not clashes:
+            raise OutlastError(f"git merged nothing:\n{said(done)}")
+        raise Conflict(
+            f"Nothing was merged: {branch or tip} and {into or before} conflict in "
+            f"{name_some(clashes)}. Run `git merge {branch or tip}` and resolve them yourself, or "
+            f'`outlast run -r {name} "merge {into or before} and resolve the conflicts"`.'
+        )
+    files = ours.names("diff", "--name-only", "-z", before, "HEAD")
+    return result | {"commit": ours.resolve("HEAD"), "files": list(map(printable, files))}
+
+
+def _at_top(git: Git) -> Git:
+    return Git(git.line("rev-parse", "--show-toplevel"), git.env)
+
+
+def _ignored_in_the_way(git: Git, tip: str) -> list[str]:
+    """Git takes these for expendable, and heeds --no-overwrite-ignore only in a fast-forward."""
+    listing = ("diff", "--name-only", "--no-renames", "-z")
+    new = set(git.names(*listing, "--diff-filter=A", "HEAD", tip, "--"))
+    new &= set(git.names(*listing, f"HEAD...{tip}", "--"))
+    in_the_way = [
+        name
+        for name in sorted({each for path in new for each in lineage(path)})
+        if os.path.lexists(real := os.path.join(git.folder, name))
+        and (name in new or os.path.islink(real) or not os.path.isdir(real))
+    ]
+    ignored = ("--literal-pathspecs", "ls-files", "-z", "-oi", "--exclude-standard", "--")
+    return [
+        name
+        for start in range(0, len(in_the_way), _ASKED_AT_ONCE)
+        for name in git.names(*ignored, *in_the_way[start : start + _ASKED_AT_ONCE])
+    ]
