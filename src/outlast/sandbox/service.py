@@ -128,11 +128,13 @@ class Sandboxes:
         isolated: bool = False,
         writable: tuple[str, ...] = (),
         domains: tuple[str, ...] = (),
+        own_folder: str = "",
     ) -> Launch:
         """The launch under the session's policy, once a person has answered what must be asked.
 
         `trusted` is for what the user has typed or configured; `writable` and `domains` are what
         they configured for it. `isolated` is for a check, whose workspace will be a copy.
+        `own_folder` is one of Outlast's that this launch is to fill.
         """
         is_command = call is not None or terminal or isolated  # and not a server
         passed = session.config.sandbox.pass_env if is_command else ()
@@ -154,6 +156,8 @@ class Sandboxes:
             os.utime(policy.cache)
         if isolated and policy.mode == "read-only":
             policy = dataclasses.replace(policy, writable=(*policy.writable, policy.workspace))
+        if own_folder:
+            policy = dataclasses.replace(policy, writable=(*policy.writable, own_folder))
         if writable:
             named = map(os.path.realpath, spell_out(writable, session.root, policy.user_home))
             policy = policy.granting(named, configured=True)

@@ -62,12 +62,13 @@ def project_of(root: str) -> str:
 def position(repository: Repository) -> str:
     """Text that changes when HEAD or the stash moves."""
     head = read_small(repository.git_dir, "HEAD").strip()
-    branch = _resolve(repository, head.removeprefix("ref: ")) if head.startswith("ref: ") else ""
+    branch = resolve(repository, head.removeprefix("ref: ")) if head.startswith("ref: ") else ""
     tables = read_small(repository.common_dir, "reftable", "tables.list")
-    return " ".join((head, branch, _resolve(repository, "refs/stash"), tables))
+    return " ".join((head, branch, resolve(repository, "refs/stash"), tables))
 
 
-def _resolve(repository: Repository, ref: str) -> str:
+def resolve(repository: Repository, ref: str) -> str:
+    """Empty if it is missing, or kept in a reftable."""
     if loose := read_small(repository.common_dir, ref).strip():
         return loose
     before, found, _ = read_small(repository.common_dir, "packed-refs").partition(f" {ref}\n")
