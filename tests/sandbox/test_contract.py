@@ -147,6 +147,19 @@ def test_what_a_leftover_does_to_a_protected_path_is_reported(guest, host):
     assert ".mcp.json changed" in host.events(guest.id, "noted")[-1]["text"]
 
 
+def test_file_tools_reach_no_protected_file_by_another_name(host, tmp_path):
+    for name in ("servers.json", ".outlast/config.toml"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("\n", encoding="utf-8")
+    (tmp_path / ".mcp.json").symlink_to("servers.json")
+    (tmp_path / "twin").hardlink_to(tmp_path / ".outlast/config.toml")
+    (tmp_path / "servers.json").write_text('{"mcpServers": {}}\n', encoding="utf-8")
+    guest = Guest(host, tmp_path)
+    for name in (".mcp.json", "servers.json", "twin"):
+        assert "protected" in guest.use("edit", path=name, old="\n", new="\n\n")["text"]
+    assert guest.read(".outlast/config.toml") == "\n"
+
+
 def test_the_repository_cannot_be_swapped_for_another(guest, host):
     if host.backend == "landlock":
         pytest.skip("Landlock declares no protection inside the workspace")

@@ -25,6 +25,7 @@ _CREDENTIALS_IN_CONFIG = """
 gh glab-cli hub gcloud op doctl rclone sops github-copilot git/credentials containers/auth.json
 pypoetry/auth.toml google-chrome chromium BraveSoftware microsoft-edge
 """
+_MOUNTED_SECRETS = ("/run/secrets", "/run/credentials")  # a container's, and a systemd service's
 _BROWSERS_ON_MACOS = ("Google/Chrome", "Firefox", "BraveSoftware", "Microsoft Edge")
 # These also name a company's package mirror, so they are hidden only if they hold a token.
 _MIXED_FILES = {".npmrc": b"_auth", ".yarnrc.yml": b"npmAuth", ".m2/settings.xml": b"<password>"}
@@ -47,6 +48,7 @@ def credentials(env: Mapping[str, str]) -> list[str]:
     found = [os.path.join(home, name) for name in _CREDENTIALS.split()]
     found += [os.path.join(config, name) for name in _CREDENTIALS_IN_CONFIG.split()]
     found += [os.path.join(home, "Library/Application Support", n) for n in _BROWSERS_ON_MACOS]
+    found += _MOUNTED_SECRETS
     for name, sign in _MIXED_FILES.items():
         if _holds(path := os.path.join(home, name), sign):
             found.append(path)

@@ -83,7 +83,9 @@ class Policy:
         if protected := deepest(path, self.protected, any_case=True):
             if os.path.basename(protected) in _OWN_SETTINGS:
                 return "Outlast's settings and .mcp.json are protected"
-            return "git's hooks and config are protected"
+            if os.path.basename(protected) in (".git", *CONTROLS):
+                return "git's hooks and config are protected"
+            return "a protected path, such as .git/hooks or .mcp.json, is a link to it"
         writable = deepest(path, self.writable)
         if writable and len(writable) >= len(deepest(path, self.hidden)):
             return None
@@ -201,6 +203,8 @@ def build_policy(
     settings_files = [
         os.path.join(f, name) for f in project_folders(workspace) for name in _OWN_SETTINGS
     ]
+    protected = [*repository.protected, *settings_files]
+    protected += [os.path.realpath(path) for path in protected if os.path.islink(path)]
     return Policy(
         mode=mode,
         workspace=workspace,
@@ -208,7 +212,7 @@ def build_policy(
         tmp=tmp,
         cache=cache,
         writable=tuple(writable),
-        protected=(*repository.protected, *settings_files),
+        protected=tuple(protected),
         sealed=tuple(dict.fromkeys(sealed)),
         credentials=tuple(dict.fromkeys(credentials)),
         readable=tuple(readable),

@@ -28,6 +28,7 @@ _MATCH_OPTIONS = (
     *("--with-filename", "--no-heading", "--line-number", "--crlf"),
     *(f"--max-columns={LIMIT_COLUMNS}", "--max-columns-preview", f"--max-filesize={_SIZE_LIMIT}"),
 )
+_PASSED = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SYSTEMROOT")
 _BINARY_WARNING = re.compile(rb"[^\n]*: (WARNING: stopped searching )?binary file [^\n]*\n")
 
 
@@ -70,8 +71,10 @@ class Search(Tool[SearchArguments, SearchArguments]):
         else:
             argv.append("--files")
         run = _Run([*argv, "--", target], folder, rules, bool(plan.pattern), inside, ignore)
+        # It runs unconfined, and a loader's path may lead into the workspace.
+        env = {name: value for name, value in call.session.env.items() if name.upper() in _PASSED}
         try:
-            return await asyncio.to_thread(run.outcome, call.session.env)
+            return await asyncio.to_thread(run.outcome, env)
         finally:
             run.stop()
 
@@ -119,7 +122,7 @@ class _Run:
                 stderr=subprocess.STDOUT,
             )
         except OSError as error:
-            raise ToolError(f"Cannot run ripgrep: {error.strerror}. Try a shorter one.") from None
+            raise ToolError(f"Cannot run ripgrep: {error.strerror}. Shorten `pattern`.") from None
         timer = threading.Timer(0 if self._stopped else TIMEOUT_S, self.stop)
         with process:
             timer.start()

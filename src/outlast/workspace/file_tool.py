@@ -13,6 +13,7 @@ from outlast.agent.instructions import nested_instructions
 from outlast.errors import DiskTrouble, StorageError, ToolError
 from outlast.tools.base import Call, Evidence, Outcome, Tool
 from outlast.workspace import files
+from outlast.workspace.paths import for_writing
 from outlast.workspace.patience import persevere
 from outlast.workspace.versions import Change, same_content
 
@@ -50,7 +51,10 @@ class FileTool(Tool[Args, Plan]):
             except WriteConflict as conflict:
                 return Plan([], str(conflict), {}, conflict=conflict.path)
 
-        return await workspace.work(run)
+        plan = await workspace.work(run)
+        for name in plan.links or ():  # the file's other names change with it
+            for_writing(session, name)
+        return plan
 
     def reclaim(self, call: Call, plan: Plan) -> None:
         call.session.workspace.reclaim(call, "tool")
