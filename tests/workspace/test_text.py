@@ -162,3 +162,10 @@ def test_a_shown_difference_turns_the_old_text_into_the_new(old, new):
         if line[0] in " +":
             made.append(line[1:])
     assert made + old[done:] == new
+
+
+def test_an_edit_that_matches_everywhere_is_refused_before_it_fills_memory():
+    with pytest.raises(ToolError, match="matches over 100 places"):
+        replace(b"a" * 10_000, "aa", "b")
+    with pytest.raises(ToolError, match="larger than 10 MB"):
+        replace(b"a" * 10_000, "a", "b" * 2000, everywhere=True)

@@ -114,6 +114,13 @@ def test_hard_links_are_one_file(desk):
     assert [entry["added"] for entry in a.changed().values()] == [2, 2]
 
 
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid(), reason="only root gives files away")
+def test_a_file_keeps_its_owner(desk):
+    os.chown(path := desk.put("f", "old\n"), 1234, 5678)
+    desk.agent("a").edit("f", "old", "new")
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
 def test_spellings_of_a_path_are_one_file(desk):
     real = desk.put("Dir/a.txt", "0")
     spellings = [str(real), "./Dir//a.txt", "Dir/../Dir/a.txt"]

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 
 from outlast.errors import ToolError
 from outlast.workspace import text as texts
+from outlast.workspace.versions import FILE_LIMIT_BYTES, why_uncovered
 
 _SIMILAR_LINES_LIMIT = 20_000
-
-
-class NoMatch(ToolError):
-    pass
+_MOST_COUNTED = 100
+TOO_LARGE = f"The file would be {why_uncovered('large:')}. Make it with `shell`."
 
 
 def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> tuple[bytes, int]:
@@ -25,13 +24,17 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> tuple[
     encoding, raw = decoded
     ending = texts.line_end(raw)
     shown, old = texts.plain(raw, ending), texts.plain(old, ending)
-    starts = list(_find(shown, old, step=len(old) if everywhere else 1))
+    if everywhere and len(shown) + shown.count(old) * (len(new) - len(old)) > FILE_LIMIT_BYTES:
+        raise ToolError(TOO_LARGE)
+    places = _find(shown, old, step=len(old) if everywhere else 1)
+    starts = list(places if everywhere else itertools.islice(places, _MOST_COUNTED + 1))
     if not starts:
-        raise NoMatch(f"`old` is not in the file. {_near_miss(shown, old)}")
+        raise ToolError(f"`old` is not in the file. {_near_miss(shown, old)}")
     if len(starts) > 1 and not everywhere:
         lines = ", ".join(str(shown.count("\n", 0, start) + 1) for start in starts[:10])
+        count = len(starts) if len(starts) <= _MOST_COUNTED else f"over {_MOST_COUNTED}"
         raise ToolError(
-            f"`old` matches {len(starts)} places, at lines {lines}{', …' * (len(starts) > 10)}. "
+            f"`old` matches {count} places, at lines {lines}{', …' * (len(starts) > 10)}. "
             "Add the lines around the one you mean, or set `all` to replace every one."
         )
     # Where each CRLF is in the shown text: every one before a place moves it by one in the raw.
@@ -108,14 +111,9 @@ def _how(given: str, actual: str) -> str:
         return "in its spacing"
     if _squeeze(given) in _squeeze(actual):
         return "in letter case"
-    return f"from column {_shared_start(given, actual) + 1}"
-
-
-def _shared_start(one: str, other: str) -> int:
-    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+    return f"from column {texts.shared_start(given, actual) + 1}"
 
 
 def _excerpt(line: str, other: str) -> str:
-    start = max(_shared_start(line, other) - 60, 0)
+    start = max(texts.shared_start(line, other) - 60, 0)
     return "…" * bool(start) + repr(line[start : start + 160]) + "…" * (len(line) > start + 160)

@@ -60,9 +60,9 @@ class Packs:
     def _open(self) -> "pygit2.Odb":
         import pygit2
 
-        if self._odb is None:
-            self._odb = pygit2.Odb(self._objects)
-        return self._odb
+        if (odb := self._odb) is None:  # read once: another thread may close it meanwhile
+            odb = self._odb = pygit2.Odb(self._objects)
+        return odb
 
     def close(self) -> None:
         self._odb = None

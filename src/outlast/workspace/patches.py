@@ -61,8 +61,8 @@ def _body(old: bytes, new: bytes) -> Patch:
 def _shown_body(old: bytes, new: bytes) -> bytes:
     """Nearly every edit is small, and loading libgit2 for it would cost the host 10 MB."""
     before, after = split_lines(old), split_lines(new)
-    head = _shared_lines(before, after)
-    tail = _shared_lines(before[head:][::-1], after[head:][::-1])
+    head = text.shared_start(before, after)
+    tail = text.shared_start(before[head:][::-1], after[head:][::-1])
     head, tail = max(head - _CONTEXT_LINES, 0), max(tail - _CONTEXT_LINES, 0)
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if len(before) * len(after) > _SMALL_LINE_PAIRS:
@@ -81,11 +81,6 @@ def _shown_body(old: bytes, new: bytes) -> bytes:
             lines += [b"+" + line for line in after[new_start:new_end] if action != "equal"]
     unended = b"\n\\ No newline at end of file\n"
     return b"".join(line if line.endswith(b"\n") else line + unended for line in lines)
-
-
-def _shared_lines(one: list[bytes], other: list[bytes]) -> int:
-    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def _quote(path: str) -> str:

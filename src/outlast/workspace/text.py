@@ -7,6 +7,7 @@ as they are, as surrogates: the model sees U+FFFD in their place.
 import codecs
 import re
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from outlast.errors import ToolError
@@ -55,6 +56,12 @@ def decode(data: bytes) -> tuple[Encoding, str] | None:
 
 def has_unknown_bytes(text: str) -> bool:
     return not text.isascii() and _SURROGATE.search(text) is not None
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many letters, or lines, the two begin with alike."""
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def line_end(text: str) -> str:

@@ -192,7 +192,7 @@ class Writer:
 
     def _propose(self, current: str, data: bytes) -> str:
         if len(data) > FILE_LIMIT_BYTES:
-            raise ToolError(f"The file would be {why_uncovered('large:')}. Make it with `shell`.")
+            raise ToolError(editing.TOO_LARGE)
         return self.contents.add(mode_of(current) if current else _NEW_FILE_MODE, data)
 
     def _plan(self, path: str, current: str, after: str, note: str, seen: str) -> Plan:

@@ -98,7 +98,9 @@ class Session:
             message: int = self._call("mail.send", request_id=once, **params)["message"]
         except Conflict as error:
             if once and once in str(error):
-                raise Conflict(f"The key {key!r} was used for another message.") from None
+                raise Conflict(
+                    f"The key {key!r} was used for another message. Give this one its own."
+                ) from None
             raise
         self._message = message
         return message

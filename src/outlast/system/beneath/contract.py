@@ -21,6 +21,9 @@ class Folder(Protocol):
     def set_mode(self, descriptor: int, mode: int) -> None:
         """Give an open file these permission bits, as far as the platform has them."""
 
+    def copy_owner(self, descriptor: int, name: str) -> None:
+        """Give an open file the owner and group of the named one, if there is one and we may."""
+
     def replace(self, source: str, target: str) -> None:
         """Rename in one step, waiting a while for a program that holds the target open."""
 

@@ -36,6 +36,12 @@ class OpenFolder:
     def set_mode(self, descriptor: int, mode: int) -> None:
         os.fchmod(descriptor, mode)
 
+    def copy_owner(self, descriptor: int, name: str) -> None:
+        with contextlib.suppress(OSError):
+            status = self.stat(name)
+            os.fchown(descriptor, -1, status.st_gid)  # all that anybody but root may do
+            os.fchown(descriptor, status.st_uid, -1)
+
     def replace(self, source: str, target: str) -> None:
         os.replace(source, target, src_dir_fd=self.descriptor, dst_dir_fd=self.descriptor)
 
