@@ -53,7 +53,7 @@ class Check(Tool[CheckArguments, CheckPlan]):
         admitted = await session.runtime.sandboxes.admitted(session)
         isolated = admitted is not None and await admitted.overlay_scratch() is not None
         if isolated:
-            call.prepared = await _confine(call, asked)
+            call.prepared = shell.launch_for(call, asked)
         else:
             await shell.TOOL.prepare(call, asked)
         tree = await session.workspace.accept()
@@ -90,12 +90,6 @@ class Check(Tool[CheckArguments, CheckPlan]):
         return evidence
 
 
-async def _confine(call: Call, asked: shell.ShellArguments) -> Launch:
-    launch = shell.launch_for(call, asked)
-    sandboxes = call.session.runtime.sandboxes
-    return await sandboxes.confine(call.session, launch, command=asked.command, isolated=True)
-
-
 async def _toolchain(session: Session, command: str) -> Toolchain:
     policy, root, store = for_session(session), session.root, session.workspace.store
 
@@ -126,7 +120,7 @@ async def _run_on_snapshot(call: Call, plan: CheckPlan) -> Exit:
     if call.action == "adopt":
         return await commands.run_to_exit(call, None, plan.asked.command)
     await session.await_key()
-    launch: Launch = call.prepared or await _confine(call, plan.asked)
+    launch: Launch = call.prepared or shell.launch_for(call, plan.asked)
     admitted = await sandboxes.admitted(session)
     if admitted is None or (scratch := await admitted.overlay_scratch()) is None:
         raise ToolError("The check was lost, and cannot be isolated any more. Run it again.")
@@ -147,6 +141,8 @@ async def _run_on_snapshot(call: Call, plan: CheckPlan) -> Exit:
         "scratch": snapshot.scratch,
         "in_memory": scratch == "memory",
     }
+    # Only now: while the copy was made, the paths to cover may have come or gone.
+    launch = await sandboxes.confine(session, launch, command=plan.asked.command, isolated=True)
     launch = dataclasses.replace(launch, entry={**(launch.entry or {}), "overlay": overlay})
     fault_point("check.start.before")
     return await commands.run_to_exit(call, launch, plan.asked.command)
