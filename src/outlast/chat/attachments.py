@@ -6,9 +6,9 @@ import re
 import stat
 from typing import NamedTuple
 
-from outlast.client.images import media_type_of, read_image
 from outlast.config.text import decode
 from outlast.errors import UsageError
+from outlast.images import media_type_of, read_image
 
 LIMIT_FILE_BYTES = 256 * 1024
 MOST_FOLDER_ENTRIES = 500

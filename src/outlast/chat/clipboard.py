@@ -3,8 +3,8 @@
 import base64
 import io
 
-from outlast.client.images import LIMIT_IMAGE_BYTES
 from outlast.errors import UsageError
+from outlast.images import LIMIT_IMAGE_BYTES
 
 MOST_PIXELS_A_SIDE = 2_000  # providers scale a larger image down, or refuse it
 _OTHER_WAY = "Or save the image, and attach it with @ or drop it here."

@@ -40,7 +40,7 @@ def run_run(args: argparse.Namespace) -> int:
     attended = not args.detach and options.can_ask()
     params = options.opening(args) | {"task": task, "attended": attended, "retry": not task}
     if args.image:
-        from outlast.client.images import read_image
+        from outlast.images import read_image
 
         params["images"] = [read_image(path) for path in args.image]
     request_id = os.urandom(12).hex()

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from outlast.agent.instructions import nested_instructions
 from outlast.errors import ToolError
+from outlast.images import LIMIT_IMAGE_BYTES, media_type_of
 from outlast.messages import Image
 from outlast.system.beneath import open_folder
 from outlast.tools.base import LIMIT_BYTES, LIMIT_LINES, Arguments, Call, Outcome, Tool
@@ -19,13 +20,6 @@ from outlast.workspace.paths import Place, for_reading, is_valid_text
 from outlast.workspace.versions import ABSENT, FILE_LIMIT_BYTES, make_version, printable, split
 
 ON_LOOP_BYTES = 128_000  # up to here, reading takes less time than handing it to a thread
-IMAGE_LIMIT_BYTES = 3_750_000  # 5 MB in base64, which every provider accepts
-_IMAGE_SIGNATURES = (
-    (b"\x89PNG\r\n\x1a\n", "image/png"),
-    (b"\xff\xd8\xff", "image/jpeg"),
-    (b"GIF87a", "image/gif"),
-    (b"GIF89a", "image/gif"),
-)
 
 
 class ReadArguments(Arguments):
@@ -94,7 +88,7 @@ def _read(place: Place, offset: int, limit: int, quick_bytes: int | None) -> Rea
             if len(data) != status.st_size:
                 data += file.read(FILE_LIMIT_BYTES)
     version = make_version(status.st_mode, data)
-    if media_type := _image_type(data):
+    if media_type := media_type_of(data):
         return Reading(_image(place, media_type, data, len(data)), version)
     if (decoded := text.decode(data)) is None:
         return Reading(_binary(place, len(data)), version, data)
@@ -104,23 +98,17 @@ def _read(place: Place, offset: int, limit: int, quick_bytes: int | None) -> Rea
 
 def _large(place: Place, file: BinaryIO, size_bytes: int, offset: int, limit: int) -> Outcome:
     start = file.read(text.SNIFF_BYTES)
-    if media_type := _image_type(start):
+    if media_type := media_type_of(start):
         return _image(place, media_type, b"", size_bytes)
     if (encoding := text.encoding_of(start)) is None:
         return _binary(place, size_bytes)
     return Outcome(pages.of_stream(file, encoding, offset, limit, LIMIT_BYTES).text)
 
 
-def _image_type(data: bytes) -> str | None:
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "image/webp"
-    return next((kind for start, kind in _IMAGE_SIGNATURES if data.startswith(start)), None)
-
-
 def _image(place: Place, media_type: str, data: bytes, size_bytes: int) -> Outcome:
     about = f"{place.shown} is an image ({media_type}, {size_bytes:,} bytes)"
-    if size_bytes > IMAGE_LIMIT_BYTES:
-        return Outcome(f"{about}, over the limit of {IMAGE_LIMIT_BYTES:,}. Shrink a copy.", True)
+    if size_bytes > LIMIT_IMAGE_BYTES:
+        return Outcome(f"{about}, over the limit of {LIMIT_IMAGE_BYTES:,}. Shrink a copy.", True)
     return Outcome(f"{about}.", images=(Image(media_type, base64.b64encode(data).decode()),))
 
 

@@ -1,15 +1,14 @@
 """An editor's prompt, as the text and images of one message."""
 
 import base64
-import binascii
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from acp import schema
 
-from outlast.client.images import LIMIT_IMAGE_BYTES, media_type_of
 from outlast.errors import UsageError
+from outlast.images import image_of
 
 
 def message_of(blocks: Sequence[object]) -> tuple[str, list[dict[str, str]]]:
@@ -57,10 +56,6 @@ def _place(uri: str) -> str:
 def _image(encoded: str, name: str) -> dict[str, str]:
     try:
         data = base64.b64decode(encoded)
-    except (binascii.Error, ValueError):
+    except ValueError:
         data = b""
-    if (media_type := media_type_of(data)) is None:
-        raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image. Convert it to one.")
-    if len(data) > LIMIT_IMAGE_BYTES:
-        raise UsageError(f"{name} is over {LIMIT_IMAGE_BYTES / 1e6:g} MB. Scale it down.")
-    return {"type": "image", "media_type": media_type, "base64": base64.b64encode(data).decode()}
+    return image_of(data, name)

@@ -15,9 +15,9 @@ from outlast.client.api.pool import Pool, closed_error
 from outlast.client.api.results import Live, Merged, as_event, as_info
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
-from outlast.client.images import read_image
 from outlast.client.turns import is_settled, supply_stored_key
 from outlast.errors import Conflict
+from outlast.images import read_image
 from outlast.journal.events import Asked, Choice, Event, SandboxMode
 from outlast.journal.summary import SessionInfo
 
