@@ -87,6 +87,10 @@ class Rig:
                 environment = Path(f"/proc/{pid}/environ").read_bytes()
                 if all(each in environment for each in wanted):
                     found.add(pid)
+                elif (
+                    not mark and os.path.dirname(os.readlink(f"/proc/{pid}/fd/2")) == self.home.path
+                ):
+                    found.add(pid)  # the gateway has a bare environment, but logs to the home
         pids, processes = list(found), []
         for pid in pids:
             pids += [child for child in children.get(pid, ()) if child not in found]
@@ -141,7 +145,7 @@ class Rig:
         return "".join(path.read_text("utf-8", "replace") for path in paths)
 
     def _answer(self, request):
-        """The next line of the latest play. A call that the disk failed is made again."""
+        """The next line of the latest play. A call that did nothing is made again."""
         if not request.tools:
             return "Notes on what was done."
         name, line = "", 0
@@ -162,6 +166,8 @@ class Rig:
 
 
 def _did_nothing(result):
+    if "Could not start: the sandbox's network" in result:  # its gateway was killed just then
+        return True
     first = result.partition("\n")[0]
     return bool(_STORAGE_FAILED.search(first)) and "Exit code 3" not in result
 

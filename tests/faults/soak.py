@@ -34,7 +34,7 @@ def run(folder, *, seconds=0, rounds=0, pause_s=0, varied=True, show=lambda samp
                     take.send(session, "Keep this in mind.")
                 command = call("shell", command=f"echo ran >> {take.tally}")
                 more = _other_work(number, done) if varied else ()
-                take.send(session, take.play(f"s{number}", command, *more))
+                take.send(session, take.play(f"round{number}", command, *more))
             for session in sessions:
                 take.finish(session)
             done += 1

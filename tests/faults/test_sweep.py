@@ -15,6 +15,7 @@ ONCE_BROKEN = """
     keyed_exec:wrapper.claim.before:1:io-error
     edits:call.file.before:1:power
     relinking:workspace.relink.after:1:kill-then-power
+    own_tools:wrapper.spawn.after:1:kill
     delegates:call.file.after:1:others
     delegates:workspace.publish.after:1:full
     edits:workspace.publish.after:1:kill-then-power

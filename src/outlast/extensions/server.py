@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from outlast.errors import OutlastError, ToolError
+from outlast.errors import OutlastError, StorageError, ToolError
 from outlast.extensions import content, end_servers
 from outlast.extensions.channel import Channel, Closed
 from outlast.extensions.launching import known_secrets, plan_launch
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 _PAGE_LIMIT = 50
 _LOG_BYTES, _LOG_LINES = 1500, 15
+
+
+class _Lost(ToolError):
+    """Its wrapper or the keeper died while it was starting."""
 
 
 class Server:
@@ -48,7 +53,11 @@ class Server:
             return channel
         await self.stop()
         try:
+            with contextlib.suppress(_Lost):
+                return await self._start()
             return await self._start()
+        except StorageError:  # no fault of the server's, so the session must not go on without it
+            raise
         except OutlastError as error:
             await self.stop()
             cause = content.present(str(error), self.secrets)
@@ -113,6 +122,8 @@ class Server:
             await handshake
         except Closed:
             exit = await session.runtime.keeper.wait(launch_id)
+            if exit is None or exit.ended:
+                raise _Lost(f"it was stopped.{self.last_words(launch_id)}") from None
             if "remote" in extra and (cause := self._log(launch_id)):
                 raise ToolError(f"its URL cannot be used. {cause}") from None
             raise ToolError(f"it {how_it_ended(exit)}.{self.last_words(launch_id)}") from None

@@ -78,7 +78,8 @@ class Host(Runtime):
         if self.awake:
             return
         self.awake = self.running = True
-        self.keeper.start_keeper()
+        with contextlib.suppress(OSError):  # whatever needs the keeper tries again, and says why
+            self.keeper.start_keeper()
         last: list[Event] = self.journal.read(
             session="", types=[HostStarted, HostStopped], limit=1, newest_first=True
         )

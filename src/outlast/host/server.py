@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import hashlib
 import logging
 import os
@@ -13,6 +14,7 @@ import msgspec
 from outlast import LIMIT_FRAME_BYTES, PROTOCOL_VERSION, __version__
 from outlast.errors import (
     Conflict,
+    DiskTrouble,
     HostUnavailable,
     OutlastError,
     Refused,
@@ -172,7 +174,11 @@ class Requests:
             peer.fail(request, error)
         except Exception as error:  # one request's fault must not leave its client waiting
             log.exception("%s failed", request.method)
-            peer.fail(request, OutlastError(f"{error!r}. The details are in {host.home.host_log}."))
+            text = f"{error!r}. The details are in {host.home.host_log}."
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EIO):
+                peer.fail(request, DiskTrouble(f"{text} Free some space or check the disk."))
+            else:
+                peer.fail(request, OutlastError(text))
 
     async def _once(self, peer: Peer, request: Request, method: methods.Method) -> object:
         """A change and its answer share a transaction, so a retry finds both or neither."""
