@@ -109,6 +109,7 @@ def test_a_lost_command_parks_until_it_is_resolved(machine, choice, runs, told):
     assert machine.outlast("wait", "one").stdout == "Done.\n"
     assert told in model.requests[-1].results[0]
     assert machine.read("effect.count") == runs
+    wait_for(lambda: not claimed_ids(machine.home))
     assert verify_home(machine.home) == []
 
 

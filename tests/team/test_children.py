@@ -72,6 +72,31 @@ def test_a_delegates_cost_rolls_up_and_meets_its_parents_limit(machine):
     assert child["steps"] == 3 and lead["cost_usd"] > child["cost_usd"] == pytest.approx(
         0.3, abs=1e-3
     )
+    machine.call("turn.archive", session="lead")
+    assert machine.call("sessions.list") == []
+
+
+def test_peers_share_their_parents_limit_on_cost(machine):
+    costly = reply(call("team", action="list"), usage=Usage(100_000, 0))  # ten cents
+    spawns = [call("spawn", name=name, task="peer") for name in "ab"]
+    machine.model(scripted(lead=[spawns, *[costly] * 9], peer=[costly] * 9), "anthropic")
+    machine.begin("lead", model="anthropic:claude-haiku-4-5", max_cost=0.75)
+    steps = [machine.wait_state(name, "paused")["steps"] for name in ("lead", "a", "b")]
+    assert steps == [3, 4, 2]
+
+
+def test_a_delegate_in_a_worktree_is_in_its_parents_project(machine):
+    machine.git("init")
+    machine.git("commit", "--allow-empty", "-m", "First")
+    child = [[call("team", action="list"), call("send", to="lead", text="from afar")]]
+    model = machine.model(
+        scripted(lead=[call("delegate", task="child", worktree=True)], child=child)
+    )
+    machine.begin("lead")
+    machine.wait_state("lead", "idle")
+    assert "lead: waiting for its delegate child" in seen_by(model, "child").results[0]
+    assert "outlast merge child" in seen_by(model, "lead").results[0]
+    assert "from afar" in seen_by(model, "lead").last.text
 
 
 def test_a_delegate_cannot_use_or_hand_on_tools_that_it_lacks(machine):

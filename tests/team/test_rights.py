@@ -65,7 +65,9 @@ def test_a_delegate_on_another_model_takes_the_key_to_no_other_address(machine):
     machine.configure(f'[providers.openai-chat]\nbase_url = "{elsewhere.base_url}"\n')
     bare = {name: value for name, value in machine.env.items() if "OPENAI" not in name}
     tell(machine, "lead", "go", env=bare, sandbox="off")
-    assert not elsewhere.requests and "other" in [request.model for request in model.requests]
+    machine.call("session.configure", session="lead", env={}, keep_env=True, model="openai-chat:x")
+    tell(machine, "lead", "more", env={}, keep_env=True)
+    assert not elsewhere.requests and {"other", "x"} < {each.model for each in model.requests}
 
 
 def test_a_delegate_that_lacks_its_key_says_so_on_its_parent(machine):

@@ -19,7 +19,7 @@ from outlast.journal.events import (
     Started,
 )
 from outlast.team import children
-from outlast.tools.base import Outcome
+from outlast.tools.base import Call, Outcome
 
 RECLAIMED = "reclaimed by its parent"
 _TOLD = {
@@ -54,6 +54,15 @@ def hold(session: Session, kind: Hold, reason: str = "", *, force: bool = False)
         return
     if state.hold is None or state.hold.hold != "archived":
         session.record(Held(kind, reason, force))
+
+
+def archive(session: Session) -> None:
+    """With its delegates, but for one whose worktree may hold work that is still to be merged."""
+    hold(session, "archived")
+    sessions = session.runtime.sessions
+    for info in sessions.all():
+        if (info.parent, info.role, info.workspace) == (session.id, "delegate", session.root):
+            archive(sessions.load(info.id))
 
 
 def resume(session: Session, *, retry: bool) -> None:
@@ -109,7 +118,9 @@ def resolve(session: Session, choice: Choice, note: str = "", call: str | None =
         raise Conflict(f"{session.name} has no parked call. `outlast ls` shows its state.")
     session = session.runtime.sessions.load(parked[0].session)
     pending = session.state.calls[parked[0].call]
-    session.record(Resolved(parked[0].call, choice, note))
+    lost, keeper = Call(session, pending).key, session.runtime.keeper
+    session.record(Resolved(parked[0].call, choice, session.redact(note)))
+    session.journal.after_commit(lambda: keeper.drop(lost, keep_output=True))
     if choice != "retry":
         text = f"The outcome was lost in a crash. {parked[0].evidence}\n{_TOLD[choice]} {note}"
         calls.record_result(session, pending, Outcome(text.strip(), failed=choice == "skip"))
@@ -127,5 +138,5 @@ def decide(
         choices = "; ".join(f"{each.id} ({each.kind} {each.subject[:60]})" for each in pending)
         raise UsageError(f"{session.name} is waiting for several approvals. Name one: {choices}")
     asker = session.runtime.sessions.load(pending[0].session)
-    asker.record(Decided(pending[0].id, allow, remember, note))
+    asker.record(Decided(pending[0].id, allow, remember, asker.redact(note)))
     return pending[0]

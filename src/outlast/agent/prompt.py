@@ -53,7 +53,7 @@ async def refresh(session: Session) -> None:
         instructions,
         facts,  # last, so that sessions of one project share a cached prefix
     ]
-    system = "\n\n".join(filter(None, sections))
+    system = session.redact("\n\n".join(filter(None, sections)))
     if state.prompt is None or (state.prompt.system, state.prompt.tools) != (system, tools):
         session.record(Prompted(system, tools))
         for problem in problems:

@@ -122,6 +122,8 @@ class Sessions:
             self.info(session.id)
             del self._pinned[session.id]
         for session in idle:
+            if session.id in self._pinned:
+                continue  # it was given work while another's servers were ending
             await extensions.release(session)
             if session.state.created.role == "exec" and not session.state.calls:
                 await self._runtime.sandboxes.release(session.id)

@@ -100,7 +100,7 @@ define_suspend = define_archive = _plain
 
 
 def run_suspend(args: argparse.Namespace) -> int:
-    """Hold a session. A command in flight finishes; jobs and terminals carry on; mail queues.
+    """Hold a session. A command in flight finishes; jobs and delegates carry on; mail queues.
 
     outlast suspend docs && git rebase main && outlast resume docs
     """

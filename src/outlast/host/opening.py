@@ -16,13 +16,15 @@ from outlast.host.methods import Params
 from outlast.journal.events import Configured, Role, SandboxMode, Settings
 from outlast.messages import Endpoint, Usage
 from outlast.models import prices
-from outlast.models.providers import resolve_endpoint
+from outlast.models.providers import PRESETS, resolve_endpoint
 from outlast.system import disk
 from outlast.team import children
 from outlast.workspace.projects import project_of
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
+
+_ADDRESSES = {preset.url_variable for preset in PRESETS.values()}
 
 
 class Choices(Params, kw_only=True):
@@ -88,6 +90,9 @@ async def reopen(host: Host, session: Session, choices: Choices, relink: str | N
         )
     if settings.endpoint:
         endpoint, secrets = _endpoint_and_secrets(session, choices, config, secrets)
+        if endpoint.base_url == settings.endpoint.base_url:
+            # The key stays, so its address must: a later model or an agent would go by these.
+            public = {k: v for k, v in session.env.items() if k in _ADDRESSES} | public
         settings = replace(settings, endpoint=endpoint)
     settings = await _limited(settings, choices, session.state.steps, session.state.cost_usd or 0)
     if settings != session.settings:
@@ -137,7 +142,7 @@ def _endpoint_and_secrets(
     offered = _resolve(current.model, choices.env, config)
     if offered is not None:
         # A shell that merely lacks the variable must not move the session to the provider's own.
-        bare = {name: value for name, value in choices.env.items() if "BASE_URL" not in name}
+        bare = {name: value for name, value in choices.env.items() if name not in _ADDRESSES}
         default = _resolve(current.model, bare, config)
         if offered.base_url == current.base_url:
             if offered.key_variable or not current.key_variable:

@@ -31,13 +31,20 @@ def start(parent: Session, child: Session, task: str, timeout_s: float | None = 
     return parent.record(Started(watch_of(child), "delegate", one_line(task), detail))
 
 
-def recall(parent: Session, child: Session, question: str) -> None:
+def is_own(parent: Session, other: Session) -> bool:
+    return (other.state.created.role, other.state.created.parent) == ("delegate", parent.id)
+
+
+def can_recall(parent: Session, other: Session) -> bool:
     """Mail from its parent sets a delegate to work again, unless the user stopped it."""
-    hold = child.state.hold
-    finished = hold and hold.hold == "stopped" and hold.reason
-    if finished and watch_of(child) not in parent.state.running:
-        control.resume(child, retry=False)
-        start(parent, child, question)
+    hold = other.state.hold
+    finished = bool(hold and hold.hold == "stopped" and hold.reason)
+    return finished and is_own(parent, other) and watch_of(other) not in parent.state.running
+
+
+def recall(parent: Session, child: Session, question: str) -> None:
+    control.resume(child, retry=False)
+    start(parent, child, question)
 
 
 def _is_over(child: Session) -> bool:

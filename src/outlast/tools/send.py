@@ -42,10 +42,12 @@ class Send(Tool[SendArguments, SendPlan]):
             mail.to_user(session, args.text)
             return SendPlan(None, deadline)
         recipient = mail.find(session, args.to)
+        if recalls := delegates.can_recall(session, recipient):
+            children.check_room(session, "delegate")
         mail.to_peer(session, recipient, args.text, awaited=args.wait)
         if recipient.state.created.parent == session.id:
             children.align(session, recipient)
-        if _is_delegate_of(session, recipient):
+        if recalls:
             delegates.recall(session, recipient, args.text)
         return SendPlan(recipient.id, deadline)
 
@@ -67,10 +69,6 @@ class Send(Tool[SendArguments, SendPlan]):
         return Outcome(await _await_reply(session, recipient, plan.deadline))
 
 
-def _is_delegate_of(session: Session, other: Session) -> bool:
-    return (other.state.created.role, other.state.created.parent) == ("delegate", session.id)
-
-
 def _has_mail(session: Session, sender: str) -> bool:
     """The user's word, or mail whose sender is itself waiting, also ends a wait."""
     return any(
@@ -80,7 +78,7 @@ def _has_mail(session: Session, sender: str) -> bool:
 
 
 async def _await_reply(session: Session, recipient: Session, deadline: float) -> str:
-    other, is_delegate = recipient.state, _is_delegate_of(session, recipient)
+    other, is_delegate = recipient.state, delegates.is_own(session, recipient)
 
     def at_rest() -> bool:
         if is_delegate:

@@ -3,8 +3,10 @@
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from outlast.agent import forks
+from outlast.journal.events import Configured
 from outlast.team import children
 from outlast.tools.base import Arguments, Call, Outcome, Tool
 
@@ -25,7 +27,13 @@ class Spawn(Tool[SpawnArguments, SpawnArguments]):
         parent = call.session
         settings = await children.settings_for(parent, "", None, None)
         context = forks.inheritance(parent) if args.copy_context else None
+        if share_usd := (settings.cost_limit_usd or 0) / 2:
+            settings = replace(settings, cost_limit_usd=share_usd)
         children.create(parent, args.name, "peer", settings, args.task, context)
+        if limit_usd := parent.settings.cost_limit_usd:  # its spending is not charged to the parent
+            parent.record(
+                Configured(replace(parent.settings, cost_limit_usd=limit_usd - share_usd))
+            )
         return args
 
     async def perform(self, call: Call, plan: SpawnArguments) -> Outcome:

@@ -38,7 +38,7 @@ async def stop(host: Host, params: Stop) -> None:
 
 @change
 async def archive(host: Host, params: SessionParams) -> None:
-    control.hold(host.sessions.load(params.session), "archived")
+    control.archive(host.sessions.load(params.session))
 
 
 @repeatable
