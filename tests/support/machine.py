@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,8 +17,18 @@ from outlast.home import Home
 from outlast.testing import ScriptedModel
 
 COMMAND = [sys.executable, "-m", "outlast"]
-HAS_SANDBOX = sys.platform != "win32"
 _INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "TMPDIR", "LANG", "WINDIR")
+
+
+def _default_sandbox_works():
+    if sys.platform != "linux":
+        return sys.platform == "darwin"
+    trial = ["bwrap", "--unshare-net", "--ro-bind", "/", "/", "true"]
+    return bool(shutil.which("bwrap")) and not subprocess.run(trial, capture_output=True).returncode
+
+
+# Without one, sessions run unconfined and the sandbox's own tests skip. CI insists on one.
+HAS_SANDBOX = _default_sandbox_works()
 
 
 def wait_for(condition, timeout_s=60):
@@ -75,10 +86,12 @@ class Machine:
         )
         self._cleanup = contextlib.ExitStack()
         if not HAS_SANDBOX:
-            self.configure('[sandbox]\nmode = "off"\n')
+            self.configure("")
 
     def configure(self, toml):
         """Replace the user's configuration file."""
+        if not HAS_SANDBOX and "sandbox" not in toml:
+            toml += '\n[sandbox]\nmode = "off"\n'
         Path(self.home.path).mkdir(exist_ok=True)
         Path(self.home.config).write_text(toml, encoding="utf-8")
 
