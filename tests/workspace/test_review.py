@@ -199,3 +199,14 @@ def test_a_delegates_worktree_has_no_say_in_which_steps_are_undone(desk):
     desk.machine.model(lambda request: scripts[request.messages[0].text[-4:]][request.step])
     desk.outlast("run", "lead", "--name", "apart", "--sandbox", "off")
     assert desk.outlast("undo", "apart", "--to", "3").stdout == "deleted d\n"
+
+
+def test_undo_takes_back_a_change_of_case(desk):
+    desk.put("readme", "kept"), desk.put("docs/page", "kept")
+    a = desk.agent("a")
+    a.python("for n in ('readme', 'docs'): os.rename(n, 'aside'); os.rename('aside', n.upper())")
+    assert a.undo()["conflicts"] == []
+    assert sorted(os.listdir(desk.root)) == ["docs", "readme"] and a.changed() == {}
+    a.undo(redo=True)
+    assert sorted(os.listdir(desk.root)) == ["DOCS", "README"]
+    assert desk.get("README") == desk.get("DOCS/page") == b"kept"

@@ -96,6 +96,8 @@ def test_a_full_store_names_what_it_does_not_cover(folder, monkeypatch):
     assert folder.accepted()["f"].startswith("quota:")
     folder.tree.cover(["f"], USER)
     assert folder.accepted() == {"f": "x"}
+    folder.tree.cover(["new"], USER), folder.put("new")
+    assert folder.accepted()["new"] == "x"
 
 
 @needs_git

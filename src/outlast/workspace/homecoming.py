@@ -7,6 +7,7 @@ from typing import Any
 from outlast.errors import Conflict, OutlastError
 from outlast.workspace.commits import refuse_if_under_way
 from outlast.workspace.git import Git, said
+from outlast.workspace.projects import project_of
 from outlast.workspace.versions import lineage, name_some, printable
 
 _ASKED_AT_ONCE = 50
@@ -14,6 +15,11 @@ _ASKED_AT_ONCE = 50
 
 def merge(info: Mapping[str, Any], message: str | None, env: Mapping[str, str]) -> dict[str, Any]:
     name = info["name"]
+    if project_of(info["workspace"]) != project_of(info["origin"]):
+        raise Conflict(
+            f"Nothing was merged: {info['workspace']} is no longer a worktree of {info['origin']}. "
+            "Run `git worktree repair` in the latter."
+        )
     theirs, ours = (_at_top(Git(info[folder], env)) for folder in ("workspace", "origin"))
     refuse_if_under_way(theirs)
     refuse_if_under_way(ours)

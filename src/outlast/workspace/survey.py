@@ -33,6 +33,10 @@ ENTRY_LIMIT = 1_000_000
 DEPTH_LIMIT = 200
 
 
+def room_bytes(store: Store) -> int:
+    return STORE_LIMIT_BYTES - store.size_bytes()
+
+
 def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}"
 
@@ -53,7 +57,7 @@ class Survey:
         self._tracked = Tracked(root)
         self._first = store.head()[0] == 0
         self._borrowing = self._first and os.path.isdir(store.packs.folder)
-        self._room_bytes = STORE_LIMIT_BYTES - store.size_bytes()
+        self._room_bytes = room_bytes(store)
         self.repositories_changed = False
         self._now_ns = time.time_ns()
         self._entries_seen = self._first_terms = 0

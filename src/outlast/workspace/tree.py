@@ -13,7 +13,7 @@ from outlast.workspace import files
 from outlast.workspace.contents import Contents
 from outlast.workspace.ignore import IgnoreRules
 from outlast.workspace.store import FOLDER, NO_TREE, Store
-from outlast.workspace.survey import Survey
+from outlast.workspace.survey import Survey, room_bytes
 from outlast.workspace.versions import (
     ABSENT,
     USER,
@@ -77,11 +77,13 @@ class AcceptedTree:
             self._touched = set()
 
     def cover(self, paths: Iterable[str], author: Author) -> None:
-        """Bring files that are about to change into the tree, ignored or not."""
+        """Bring files that are about to change into the tree, ignored or not, room or none."""
+        is_full = room_bytes(self.store) <= 0
         missing = [
             path
             for path in paths
-            if (version := self.store.entry(path)[0]).startswith("quota:")
+            if is_full
+            or (version := self.store.entry(path)[0]).startswith("quota:")
             or (not is_covered(version) and self.rules.is_ignored(path, False))
         ]
         if not missing:
@@ -142,7 +144,12 @@ class AcceptedTree:
                 failures[change.path] = reason
             elif change.after == ABSENT:
                 files.remove_emptied_folders(self.root, change.path)
-        self.record_paths(Author(*note[0]), [c.path for c in changes if c.path not in failures])
+        author, done = Author(*note[0]), [c.path for c in changes if c.path not in failures]
+        names = {name for path in done for name in lineage(path)}
+        if len(set(map(str.casefold, names))) < len(names):
+            self._survey(author, None)  # only a listing says which spelling a name now has
+        else:
+            self.record_paths(author, done)
         with self.store.transaction(durable=False):
             self.store.set_note(_PUBLISHING, None)
         self.is_publishing = False

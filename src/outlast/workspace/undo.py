@@ -66,7 +66,9 @@ def draw_up(
     for path, own in review.by_path(revisions, only, without).items():
         back = [Change(path, after, before) for _, before, after in runs(review.changes_of(own))]
         current = tree.store.entry(path)[0]
-        if ":" not in current:  # gone, ignored by now, or a folder
+        if ":" not in current and not tree.rules.is_ignored(path, False):
+            current = ABSENT  # the disk may answer to the name in another letter case
+        elif ":" not in current:
             current, data = files.look_at(tree.root, path, tree.secrets)
             if data is not None:
                 contents.added[current] = data
