@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from outlast.agent.instructions import survey_instructions
 from outlast.journal.events import Noted, Prompted
 from outlast.process.shells import choose_shell
-from outlast.team import external
 from outlast.tools import registry
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ async def refresh(session: Session) -> None:
         _DELEGATE if state.created.role == "delegate" else "",
         _READ_ONLY if settings.sandbox == "read-only" else "",
         session.runtime.sandboxes.describe(session),
-        external.describe(session),
+        _external_agents(session),
         instructions,
         facts,  # last, so that sessions of one project share a cached prefix
     ]
@@ -59,3 +58,11 @@ async def refresh(session: Session) -> None:
         for problem in problems:
             session.record(Noted(problem))
     session.prompted_for = settings
+
+
+def _external_agents(session: Session) -> str:
+    agents, tools = session.config.agents, session.tools or {}
+    if not (agents and "delegate" in tools and "shell" in tools):
+        return ""
+    lines = [f"- {name}: {each.description}".removesuffix(": ") for name, each in agents.items()]
+    return "\n".join(["External agents, for delegate(agent):", *lines])

@@ -1,11 +1,13 @@
 """`host`."""
 
 import argparse
+import contextlib
 
 from outlast.cli import options
 from outlast.client import lifecycle
 from outlast.client.connection import Connection
 from outlast.client.turns import offer_keys
+from outlast.errors import OutlastError
 from outlast.home import Home
 
 
@@ -47,4 +49,5 @@ def _offer_keys(home: Home) -> None:
     with Connection(home) as connection:
         for info in connection.call("sessions.list"):
             if info["state"] in ("working", "waiting") or info["running"]:
-                offer_keys(connection, info["id"])
+                with contextlib.suppress(OutlastError):  # `ls` shows what is wrong with that one
+                    offer_keys(connection, info["id"])

@@ -184,7 +184,9 @@ class Requests:
         """A change and its answer share a transaction, so a retry finds both or neither."""
         journal, name = self._host.journal, str(request.id)
         if not isinstance(request.id, str) or not 0 < len(name) <= 200:
-            raise UsageError("A request that changes something needs a unique string as its id.")
+            raise UsageError(
+                "A request that changes something needs a unique id of 1 to 200 characters."
+            )
         # The environment holds keys, and may differ between a request and its retry.
         content = [request.method, {k: v for k, v in request.params.items() if k != "env"}]
         digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:32]

@@ -12,7 +12,6 @@ from outlast.process.records import Launch
 from outlast.tools import commands
 
 if TYPE_CHECKING:
-    from outlast.agent.session import Session
     from outlast.tools.base import Call
 
 # Each reads its task on stdin. Their own prompts and sandboxes are off, since they run inside ours,
@@ -41,16 +40,6 @@ PRESETS = {
         env={"PI_CODING_AGENT_DIR": "$TMPDIR", "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
     ),
 }
-
-
-def describe(session: Session) -> str:
-    """For the system prompt: a model can delegate only to agents that it has heard of."""
-    if not (agents := session.config.agents) or not {"delegate", "shell"} <= {
-        *(session.tools or ())
-    }:
-        return ""
-    lines = [f"- {name}: {each.description}".removesuffix(": ") for name, each in agents.items()]
-    return "\n".join(["External agents, for delegate(agent):", *lines])
 
 
 async def launch_for(call: Call, name: str, task: str, timeout_s: float) -> Launch:

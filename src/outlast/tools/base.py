@@ -34,7 +34,8 @@ class Unknowable(Exception):
 class Arguments(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """A tool's arguments. Describe a field with `Annotated[..., msgspec.Meta(description=...)]`."""
 
-    __post_init__ = check_numbers
+    def __post_init__(self) -> None:
+        check_numbers(self)
 
 
 class Outcome(msgspec.Struct):

@@ -31,7 +31,8 @@ Effect = Literal["query", "repeatable", "change"]
 
 
 class Params(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    __post_init__ = check_numbers
+    def __post_init__(self) -> None:
+        check_numbers(self)
 
 
 class SessionParams(Params):
