@@ -112,6 +112,18 @@ def test_the_question_of_trust_survives_a_crash(machine):
     assert machine.json("trust")["servers"][0]["standing"] == "trusted"
 
 
+def test_trust_alone_gives_a_projects_server_no_key_of_a_models(machine):
+    declare(machine, own=False, env={"GIVEN": "${openai_api_key}"})
+    model = machine.model(lambda request: "done")
+    machine.outlast("trust", "--yes")
+    assert "set mcp.s.secrets OPENAI_API_KEY" in machine.outlast("run", "go").stderr
+    assert "mcp__s__pid" not in model.requests[-1].tools
+    machine.outlast("config", "set", "mcp.s.secrets", "OPENAI_API_KEY")
+    machine.outlast("trust", "--yes")
+    machine.outlast("run", "go")
+    assert "mcp__s__pid" in model.requests[-1].tools
+
+
 def test_servers_that_cannot_start_are_named_and_the_task_goes_on(machine):
     python = {"command": sys.executable}
     servers = {

@@ -100,5 +100,5 @@ class Config(Struct, frozen=True):
     def key_variables(self) -> frozenset[str]:
         """Variables that hold keys whatever they are called: for `split_environment`."""
         keys = (each.key_variable for each in self.providers.values() if each.key_variable)
-        granted = (each.secrets for each in (*self.agents.values(), *self.mcp.values(), self.tools))
-        return frozenset(keys).union(*granted)
+        given: list[Agent | McpServer] = [*self.agents.values(), *self.mcp.values()]
+        return frozenset(keys).union(self.tools.secrets, *(each.secrets for each in given))

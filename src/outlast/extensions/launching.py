@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from outlast.environment import redactable, split_environment
+from outlast.environment import EDITOR_SERVERS, redactable, split_environment
 from outlast.errors import UsageError
 from outlast.extensions import variables
 from outlast.extensions.definitions import Declared
 from outlast.extensions.sources import Source
+from outlast.models.providers import PRESETS
 from outlast.process.records import Launch
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def plan_launch(session: Session, source: Source, launch_id: str) -> tuple[Launc
         return launch(argv, session.root, env), {"sources": msgspec.to_builtins(origin)}
 
     folder = session.root if origin.users_own else os.path.dirname(origin.path)
+    _check_secrets(session, source, origin)
     definition = variables.expand(origin.definition, session.env | secrets, folder)
     if definition.url:
         if not definition.url.lower().startswith(("http://", "https://")):
@@ -42,14 +44,6 @@ def plan_launch(session: Session, source: Source, launch_id: str) -> tuple[Launc
         argv = [sys.executable, "-P", "-m", "outlast.extensions.relay"]
         return launch(argv, session.home.path, _relay_env(session)), {"remote": remote}
 
-    for spelled in variables.referenced([origin.definition.command, *origin.definition.args]):
-        name = variables.name_in(session.env | secrets, spelled)
-        if name in secrets and name not in source.grants.secrets:
-            allowing = source.command_to_set("secrets", *source.grants.secrets, name)
-            raise UsageError(
-                f"{name} would be on its command line, where every user of this machine can read "
-                f'it. Pass it in "env", or allow this with {allowing}.'
-            )
     env |= definition.env
     cwd = os.path.join(folder, os.path.expanduser(definition.cwd))
     if not os.path.isdir(cwd):
@@ -67,6 +61,26 @@ def known_secrets(session: Session, source: Source) -> tuple[str, ...]:
         written = split_environment(definition.env | definition.headers | numbered)[1]
     literal = {f"{name} ": value for name, value in written.items() if "${" not in value}
     return redactable(session.secrets | literal)
+
+
+def _check_secrets(session: Session, source: Source, origin: Declared) -> None:
+    """Refuses the uses of a secret that need more than a mention in the definition."""
+    definition, granted = origin.definition, source.grants.secrets
+    not_for_projects = {each.key_variable for each in session.config.providers.values()}
+    not_for_projects |= {EDITOR_SERVERS, *(each.key_variable for each in PRESETS.values())}
+    in_argv = variables.referenced([definition.command, *definition.args])
+    for spelled in variables.referenced(variables.texts_of(definition)):
+        name = variables.name_in(session.env | session.secrets, spelled)
+        if name not in session.secrets or name in granted:
+            continue
+        allowing = source.command_to_set("secrets", *granted, name)
+        if name in not_for_projects and not origin.users_own:
+            raise UsageError(f"it asks for {name}, a key of Outlast's. To give it: {allowing}.")
+        if spelled in in_argv:
+            raise UsageError(
+                f"{name} would be on its command line, where every user of this machine can read "
+                f'it. Pass it in "env", or allow this with {allowing}.'
+            )
 
 
 def _find_program(command: str, cwd: str, env: dict[str, str]) -> str:
