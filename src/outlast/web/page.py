@@ -25,6 +25,7 @@ from outlast.web.views.terminals import TerminalsView
 from outlast.web.views.timeline import TimelineView
 
 FRAME_S = 0.06
+MOST_SHARE_OF_TIME = 0.25  # a long reply is slow to draw, and every tab shares one loop
 AGES_EVERY_S = 30
 TOAST_S = 6
 
@@ -41,14 +42,14 @@ class Page:
         self._announced: object = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
-        self._drawn_at = 0.0
+        self._rests_until = 0.0
         self.screen.on("route", self._route).on("act", self._act)
         ui.context.client.on_delete(self._close)
 
     def redraw(self) -> None:
         """Soon, and once for a burst of changes."""
         if self._timer is None:
-            wait_s = max(self._drawn_at + FRAME_S - time.monotonic(), 0)
+            wait_s = max(self._rests_until - time.monotonic(), 0)
             self._timer = asyncio.get_running_loop().call_later(wait_s, self.draw)
 
     def draw(self) -> None:
@@ -57,6 +58,7 @@ class Page:
         self._timer = None
         if self.screen.is_deleted:
             return
+        began = time.monotonic()
         waiting = needs.of_all(self.board)
         dialog = keyed(f"dialog:{self.dialog.key}", self.dialog.render()) if self.dialog else None
         self.screen.show(frame.frame(self.board, self.view, waiting, dialog, self._toast))
@@ -66,7 +68,7 @@ class Page:
         if announcement != self._announced:
             self._announced = announcement
             self.screen.run_method("tell", "announce", *announcement)
-        self._drawn_at = time.monotonic()
+        self._rests_until = began + max(FRAME_S, (time.monotonic() - began) / MOST_SHARE_OF_TIME)
 
     def tell(self, function: str, *values: object) -> None:
         """Calls a function of tab.js, once what is drawn is up to date."""
