@@ -169,7 +169,7 @@ def _did_nothing(result):
     if "Could not start: the sandbox's network" in result:  # its gateway was killed just then
         return True
     first = result.partition("\n")[0]
-    return bool(_STORAGE_FAILED.search(first)) and "Exit code 3" not in result
+    return bool(_STORAGE_FAILED.search(first)) and not re.search("Exit code 3|crash", result)
 
 
 def send(processes, number):

@@ -173,7 +173,7 @@ def refresh(take):
     wait, go_on = take.gate()
     session = take.start("runner", take.shell("slow", wait))
     take.has_begun(session, "slow")
-    lifecycle.refresh(take.rig.home)
+    take.persist(lifecycle.refresh, take.rig.home)
     go_on()
     take.finish(session)
     yield

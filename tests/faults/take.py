@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from outlast.client.connection import Connection
-from outlast.errors import StorageError
+from outlast.errors import HostUnavailable, StorageError
 from outlast.testing import call
 
 PATIENCE_S = float(os.environ.get("OUTLAST_TEST_PATIENCE_S", 60))
@@ -100,11 +100,12 @@ class Take:
 
     def persist(self, function, *args, **options):
         """Tries again for as long as it is told that the disk is at fault."""
+        deadline = time.monotonic() + PATIENCE_S
         while True:
             try:
                 return function(*args, **options)
-            except StorageError:
-                if "disk" not in self.harmed:
+            except (StorageError, HostUnavailable):
+                if "disk" not in self.harmed or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
 

@@ -8,13 +8,14 @@ which take turns, share their workspace's.
 """
 
 import contextlib
+import errno
 import os
 import shutil
 import stat
 
 import msgspec
 
-from outlast.errors import Refused
+from outlast.errors import DiskTrouble, Refused
 from outlast.faults import fault_point
 from outlast.home import Home
 from outlast.sandbox.policy import Policy, deepest
@@ -23,6 +24,7 @@ from outlast.system import disk
 
 _RECORDS_IN_MEMORY = 32
 _LIMIT_BYTES = 32 << 20
+_PASSING = (errno.ENOSPC, errno.EIO)
 _COST_OF_A_NAME_BYTES = 4096
 # A mode, and a file's bytes or a link's target, by path. The paths are bytes: they may not be text.
 Contents = dict[bytes, tuple[int, bytes]]
@@ -58,7 +60,12 @@ class Guard:
 
     def copy(self, name: str, new_name: str) -> None:
         if (before := self._read(name)) is not None:
-            self._write(new_name, before)
+            try:
+                self._write(new_name, before)
+            except OSError as error:
+                if error.errno in _PASSING:
+                    raise DiskTrouble(f"Protected files are not being watched: {error}") from error
+                raise
 
     def drop(self, name: str) -> None:
         self._latest.pop(name, None)
@@ -105,6 +112,8 @@ class Guard:
                 notes.append(f"{changed}, and was put back. The other version is at {kept}.")
             except OSError as error:
                 notes.append(f"{changed}, and cannot be put back ({error}). Tell the user.")
+                if error.errno in _PASSING:
+                    raise DiskTrouble(notes[-1]) from error
         return "\n".join(f"[sandbox: {note}]" for note in notes)
 
     def forget(self, session_id: str) -> None:

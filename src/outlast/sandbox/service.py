@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from outlast.errors import DiskTrouble
 from outlast.home import Home
 from outlast.journal.events import Noted
 from outlast.sandbox import denials, places, toolchains
@@ -23,6 +24,7 @@ from outlast.sandbox.notices import UNCONFINED, notice
 from outlast.sandbox.permissions import Permissions
 from outlast.sandbox.policy import Policy, for_session, spell_out
 from outlast.sandbox.rules import Rules
+from outlast.workspace.patience import persevere
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -206,12 +208,21 @@ class Sandboxes:
         if session.settings.backend in UNCONFINED:
             return ""
         name = _shared_record(session) if restore else launch_id
-        if note := self._guard.settle(name, launch_id, restore=restore):
+        notes: list[str] = []
+
+        async def attempt() -> None:
+            notes.append(self._guard.settle(name, launch_id, restore=restore))
+            if goes_on:
+                self._guard.copy(name, launch_id)
+            elif not restore:
+                self._guard.drop(name)
+
+        try:
+            await persevere(session, attempt)
+        except DiskTrouble as trouble:  # the user would not wait
+            notes.append(f"[sandbox: {trouble}]")
+        if note := "\n".join(filter(None, dict.fromkeys(notes))):
             session.record(Noted(note))
-        if goes_on:
-            self._guard.copy(name, launch_id)
-        elif not restore:
-            self._guard.drop(name)
         return note
 
     def explain(self, session: Session, output: str, exit_code: int | None) -> str:
