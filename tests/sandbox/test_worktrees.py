@@ -44,3 +44,11 @@ def test_a_link_in_the_commit_does_not_move_the_delegates_workspace(host):
     guest.git("init"), guest.git("add", "-A"), guest.git("commit", "-m", "first")
     (guest.root / "inner").unlink(), (guest.root / "inner").mkdir()
     assert "is no folder in HEAD" in delegate_from(host, guest.root / "inner")[0]
+
+
+def test_a_worktree_that_git_finishes_during_a_command_is_left_whole(host):
+    guest = Guest(host)
+    guest.git("init")
+    (guest.root / ".git/worktrees/new").mkdir(parents=True)
+    guest.run("echo ../.. > .git/worktrees/new/commondir")
+    assert guest.read(".git/worktrees/new/commondir") == "../..\n"

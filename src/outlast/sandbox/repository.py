@@ -41,7 +41,8 @@ def satellites(common: str) -> list[str]:
     """The same parts of submodules and of other worktrees, which can be too many to mount."""
     found: list[str] = []
     for folder in _folders_in(os.path.join(common, "worktrees")):
-        found += _links(folder)
+        # One that git is still making would seem tampered with, and lose its `commondir`.
+        found += _links(folder) if os.path.lexists(os.path.join(folder, "commondir")) else ()
     pending = _folders_in(os.path.join(common, "modules"))
     while pending:
         folder = pending.pop()

@@ -31,7 +31,7 @@ def resolve_toolchain(
     pending = [shell, *_programs(command, find)]
     while pending and len(found) < _MOST_PROGRAMS:
         path = os.path.realpath(pending.pop(0))
-        if path not in found and counts(path):
+        if path not in found and os.path.isfile(path) and counts(path):  # a FIFO would block
             try:
                 status = os.stat(path)
                 found[path], first_line = _read(path, status.st_ino, status.st_ctime_ns)
