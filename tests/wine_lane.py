@@ -49,6 +49,7 @@ CANNOT_RUN = {
     ),
     "*::test_a_git_pointer_counts_*": "the lane has no git.exe",
     "*::test_with_no_sandbox_commands_need_an_approval_or_a_rule": "the lane has no git.exe",
+    "*::test_changes_are_shown_undone_and_committed_*": "the lane has no git.exe",
     "*CTRL_BREAK_EVENT*": "Wine ends a process on Ctrl-Break without calling its handler",
     "*::test_a_resize_reaches_the_child": "Wine does not implement ResizePseudoConsole",
     "*::test_ctrl_c_interrupts_the_foreground_program": "Wine's pseudoconsole closes on Ctrl-C",
