@@ -32,7 +32,9 @@ def run_sweep(folder, args):
     ]
     print(f"{len(trials)} trials")
     totals, points = Counter(), set()
-    for trial, take in sweep.run(folder, trials):
+    for done, (trial, take) in enumerate(sweep.run(folder, trials), 1):
+        if done % 100 == 0:
+            print(f"{done} done")
         totals[trial.blow if take.struck else "not reached"] += 1
         totals.update(strikes=len(take.struck), parks=len(take.parks), broken=bool(take.broken))
         points.update(take.struck)

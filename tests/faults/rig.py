@@ -166,7 +166,7 @@ class Rig:
 
 
 def _did_nothing(result):
-    if "Could not start: the sandbox's network" in result:  # its gateway was killed just then
+    if "[Could not start: " in result:
         return True
     first = result.partition("\n")[0]
     return bool(_STORAGE_FAILED.search(first)) and not re.search("Exit code 3|crash", result)
