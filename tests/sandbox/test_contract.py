@@ -57,6 +57,22 @@ def test_credentials_the_home_and_other_projects_are_hidden(guest, host):
     assert "credentials" in guest.use("read", path=str(host.user / ".ssh/id"))["text"]
 
 
+def test_search_is_confined_and_sees_the_sessions_own_files(guest, host):
+    (host.user / ".aws").mkdir(exist_ok=True)
+    (host.user / ".aws/file").write_text("needle: hidden", encoding="utf-8")
+    guest.write({"folder/file": "needle: mine"})
+    guest.run("ln -s ~/.aws link && echo needle: private > $TMPDIR/note")
+    assert (
+        "needle: private"
+        in guest.use("search", pattern="needle", path=guest.run("echo $TMPDIR"))["text"]
+    )
+    swap = "import os\nwhile 1:\n for n in 'folder', 'link': os.rename(n, 'x'); os.rename('x', n)"
+    guest.use("shell", command=f'python -c "{swap}"', background=True)
+    found = "".join(guest.use("search", pattern="needle")["text"] for _ in range(30))
+    guest.use("job", action="kill", id="j1")
+    assert "mine" in found and "hidden" not in found
+
+
 def test_a_command_cannot_reach_the_host_or_the_users_sockets(guest, host):
     guest.write(
         {

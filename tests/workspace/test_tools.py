@@ -201,6 +201,19 @@ def test_search_finds_lines_and_files_and_is_bounded(desk):
     assert "No matches" in a.ok("search", pattern="absent")
 
 
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs Linux's extended attributes")
+def test_an_edit_keeps_extended_attributes(desk):
+    path = desk.put("tagged", "old\n")
+    try:
+        os.setxattr(path, "user.origin", b"kept")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    a = desk.agent("a")
+    a.ok("read", path="tagged")
+    a.ok("edit", path="tagged", old="old", new="new")
+    assert (path.read_text("utf-8"), os.getxattr(path, "user.origin")) == ("new\n", b"kept")
+
+
 def test_the_home_is_hidden_from_read_and_search(desk):
     marker = desk.put(os.path.join(desk.machine.home.path, "marker.txt"), "in the home\n")
     desk.put(desk.machine.folder / "marker.txt", "beside the home\n")

@@ -103,7 +103,8 @@ def _mounts(policy: Policy, present: tuple[tuple[str, int], ...], search_path: s
         views[path] = "read"
     views.update((path, "read") for path in policy.readable if path in kinds)
     views.update((path, "write") for path in policy.writable if path in kinds)
-    views.pop(policy.tmp, None)  # it is seen at /tmp, and each mount costs time
+    if policy.tmp not in policy.readable:
+        views.pop(policy.tmp, None)  # it is seen at /tmp, and each mount costs time
     views.update((path, "hidden") for path in policy.hidden if path in kinds)
     for path in policy.protected:
         if path in kinds and views.get(deepest(real := os.path.realpath(path), views)) == "write":

@@ -77,6 +77,13 @@ class Policy:
             return "credentials are hidden"
         return "it is Outlast's own, or listed in sandbox.hidden"
 
+    def showing(self, paths: Iterable[str]) -> Policy:
+        """With these visible where a backend would put a private folder in their place."""
+        # Never a path inside a writable folder, which a command could swap for a link.
+        tops = (deepest(path, (self.workspace, *self.writable)) or path for path in paths)
+        shown = [top for top in tops if top == self.tmp or deepest(top, REPLACED)]
+        return dataclasses.replace(self, readable=(*self.readable, *shown)) if shown else self
+
     def write_rule(self, path: str) -> str | None:
         if (rule := self.read_rule(path)) or self.mode == "off":
             return rule

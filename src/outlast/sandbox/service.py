@@ -131,12 +131,14 @@ class Sandboxes:
         writable: tuple[str, ...] = (),
         domains: tuple[str, ...] = (),
         own_folder: str = "",
+        readable: tuple[str, ...] = (),
     ) -> Launch:
         """The launch under the session's policy, once a person has answered what must be asked.
 
         `trusted` is for what the user has typed or configured; `writable` and `domains` are what
         they configured for it. `isolated` is for a check, whose workspace will be a copy.
-        `own_folder` is one of Outlast's that this launch is to fill.
+        `own_folder` is one of Outlast's that this launch is to fill. `readable` are paths that
+        the policy lets it read, and that must also be where they are outside.
         """
         is_command = call is not None or terminal or isolated  # and not a server
         passed = session.config.sandbox.pass_env if is_command else ()
@@ -160,6 +162,8 @@ class Sandboxes:
             policy = dataclasses.replace(policy, writable=(*policy.writable, policy.workspace))
         if own_folder:
             policy = dataclasses.replace(policy, writable=(*policy.writable, own_folder))
+        if readable:
+            policy = policy.showing(readable)
         if writable:
             named = map(os.path.realpath, spell_out(writable, session.root, policy.user_home))
             policy = policy.granting(named, configured=True)

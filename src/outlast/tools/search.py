@@ -1,18 +1,20 @@
 """`search`: ripgrep over the workspace, bounded, and blind to what the policy hides."""
 
 import asyncio
+import dataclasses
 import os
 import re
-import subprocess
-import threading
 from collections.abc import Iterator
-from typing import IO, Annotated
+from typing import Annotated
 
 from msgspec import Meta
 
 from outlast.errors import ToolError
+from outlast.process import spool
+from outlast.process.records import Exit, Launch
 from outlast.ripgrep import find_ripgrep
 from outlast.sandbox import policy
+from outlast.tools import commands
 from outlast.tools.base import LIMIT_BYTES, Arguments, Call, Outcome, Tool
 from outlast.workspace.ignore import IgnoreRules
 from outlast.workspace.paths import for_reading
@@ -28,7 +30,7 @@ _MATCH_OPTIONS = (
     *("--with-filename", "--no-heading", "--line-number", "--crlf"),
     *(f"--max-columns={LIMIT_COLUMNS}", "--max-columns-preview", f"--max-filesize={_SIZE_LIMIT}"),
 )
-_PASSED = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SYSTEMROOT")
+_OUTPUT_BYTES = 32 * 1024 * 1024  # of which most may be filtered out
 _BINARY_WARNING = re.compile(rb"[^\n]*: (WARNING: stopped searching )?binary file [^\n]*\n")
 
 
@@ -53,7 +55,9 @@ class Search(Tool[SearchArguments, SearchArguments]):
             raise ToolError("`pattern` and `glob` cannot hold a NUL character. Write it as \\x00.")
         # ripgrep reads globs from its working folder.
         inside = place.inside
-        folder = place.root if inside else os.path.dirname(place.real)
+        folder = place.root if inside else place.real
+        if not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
         target = os.path.relpath(place.real, folder)
         rules = policy.for_session(call.session)
         globs = [plan.glob.removeprefix("./")] if plan.glob else []
@@ -64,19 +68,49 @@ class Search(Tool[SearchArguments, SearchArguments]):
             ignore = None
         if ignore:
             globs += [_exclude(n) for n in os.listdir(folder)[:500] if ignore.is_ignored(n, True)]
-        argv = [find_ripgrep(), *_OPTIONS, *(f"--glob={glob}" for glob in globs)]
+        argv = [os.path.realpath(find_ripgrep()), "--no-messages", *_OPTIONS]
+        argv += [f"--glob={glob}" for glob in globs]
         if plan.pattern:
             argv += [*_MATCH_OPTIONS, f"--regexp={plan.pattern}"]
             argv += ["--multiline"] * ("\n" in plan.pattern or "\\n" in plan.pattern)
         else:
             argv.append("--files")
-        run = _Run([*argv, "--", target], folder, rules, bool(plan.pattern), inside, ignore)
-        # It runs unconfined, and a loader's path may lead into the workspace.
-        env = {name: value for name, value in call.session.env.items() if name.upper() in _PASSED}
-        try:
-            return await asyncio.to_thread(run.outcome, env)
-        finally:
-            run.stop()
+        results = _Results(folder, rules, bool(plan.pattern), inside, ignore)
+        launch = await _confined(call, [*argv, "--", target], folder, place.real)
+        return results.outcome(await _run(call, launch, results))
+
+
+async def _confined(call: Call, argv: list[str], folder: str, target: str) -> Launch:
+    """Unconfined, it could be led to a hidden file by a job that swaps a folder for a link."""
+    session = call.session
+    launch = commands.launch_for(call, argv, TIMEOUT_S)
+    launch = dataclasses.replace(launch, cwd=folder, head_bytes=_OUTPUT_BYTES)
+    return await session.runtime.sandboxes.confine(
+        session, launch, command="search", trusted=True, readable=(argv[0], target)
+    )
+
+
+async def _run(call: Call, launch: Launch, results: "_Results") -> Exit | None:
+    home, keeper = call.session.home, call.session.runtime.keeper
+    offset, state = 0, "running"
+    try:
+        await keeper.start(launch)
+        while state == "running" and not results.is_full:
+            state = await keeper.wait_output(launch.id, offset)
+            while not results.is_full:
+                chunk, end = spool.read(home, launch.id, offset, 65_536)
+                if not chunk:
+                    break
+                if end > _OUTPUT_BYTES:
+                    results.is_full = True
+                    break
+                await asyncio.to_thread(results.take, chunk)
+                offset = end
+    finally:
+        if state == "running":
+            await keeper.end(launch.id, force=True)
+        commands.drop_once_stored(call, keep_output=False)
+    return await keeper.wait(launch.id)
 
 
 def _exclusions(rules: policy.Policy, folder: str, target: str) -> Iterator[str]:
@@ -91,53 +125,57 @@ def _exclude(folder: str) -> str:
     return "!/" + re.sub(r"[*?\[{}\\]", r"[\g<0>]", printable(folder)) + "/"
 
 
-class _Run:
+class _Results:
+    """What is to be shown of ripgrep's output, which is taken in as it comes."""
+
     def __init__(
         self,
-        argv: list[str],
         folder: str,
         rules: policy.Policy,
         matching: bool,
         relative: bool,
         ignore: IgnoreRules | None,
     ) -> None:
-        self._argv, self._folder, self._rules = argv, folder, rules
+        self._folder, self._rules = folder, rules
         self._matching, self._relative, self._ignore = matching, relative, ignore
-        self._process: subprocess.Popen[bytes] | None = None
-        self._stopped = False
+        self._record = re.compile(rb"([^\0]*)\0(\d+:[^\n]*)\n" if matching else rb"([^\0]*)\0()")
+        self._found: list[tuple[str, str]] = []  # each path, and its line
+        self._pending, self._room_bytes = b"", LIMIT_BYTES
+        self.is_full = False
 
-    def stop(self) -> None:
-        self._stopped = True
-        if self._process is not None:
-            self._process.kill()
+    def take(self, chunk: bytes) -> None:
+        pending, done = self._pending + chunk, 0
+        while match := self._record.match(pending, done):
+            done = match.end()
+            path = os.path.normpath(os.fsdecode(_BINARY_WARNING.sub(b"", match[1])))
+            real = os.path.join(self._folder, path)
+            if self._rules.read_rule(real) or self._is_ignored(path):
+                continue
+            line = printable((path if self._relative else real).replace(os.sep, "/"))
+            if self._matching:
+                line += ":" + match[2].rstrip(b"\r").decode(errors="replace")
+            self._room_bytes -= len(line.encode()) + 1
+            most = LIMIT_MATCHES if self._matching else LIMIT_NAMES
+            if self._room_bytes < 0 or len(self._found) == most:
+                self.is_full = True
+                return
+            self._found.append((path, line))
+        self._pending = pending[done:]
 
-    def outcome(self, env: dict[str, str]) -> Outcome:
-        try:
-            self._process = process = subprocess.Popen(
-                [self._argv[0], "--no-messages", *self._argv[1:]],
-                cwd=self._folder,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
-        except OSError as error:
-            raise ToolError(f"Cannot run ripgrep: {error.strerror}. Shorten `pattern`.") from None
-        timer = threading.Timer(0 if self._stopped else TIMEOUT_S, self.stop)
-        with process:
-            timer.start()
-            try:
-                assert process.stdout is not None
-                found, complaint, cut = self._collect(process.stdout)
-            finally:
-                timer.cancel()
-                process.kill()
-        if complaint and not found and not self._stopped:
-            raise ToolError(f"{complaint[:2000]}\nCheck `pattern` (escape ( [ {{ .) and `glob`.")
-        lines = [line for _, line in sorted(found, key=lambda pair: pair[0])]
-        if cut or self._stopped:
-            why = "There are more" if cut else f"Stopped after {TIMEOUT_S} s"
+    def outcome(self, ending: Exit | None) -> Outcome:
+        if ending is None:
+            raise ToolError("ripgrep was lost before it finished. Search again.")
+        if ending.start_error:
+            raise ToolError(f"Cannot run ripgrep: {ending.start_error}. Shorten `pattern`.")
+        lines = [line for _, line in sorted(self._found, key=lambda pair: pair[0])]
+        if self.is_full or ending.timed_out:
+            why = "There are more" if self.is_full else f"Stopped after {TIMEOUT_S} s"
             lines.append(f"[{why}. Narrow the search with `pattern`, `glob` or `path`.]")
+        elif ending.code is None:
+            raise ToolError("ripgrep was killed before it finished. Search again.")
+        rest = _BINARY_WARNING.sub(b"", self._pending).replace(b"\0", b" ")
+        if not lines and (complaint := rest.decode(errors="replace").strip()):
+            raise ToolError(f"{complaint[:2000]}\nCheck `pattern` (escape ( [ {{ .) and `glob`.")
         nothing = (
             f"No matches. Ignored and binary files, and those over {_SIZE_LIMIT}B, are skipped."
         )
@@ -145,31 +183,6 @@ class _Run:
 
     def _is_ignored(self, path: str) -> bool:
         return bool(self._ignore and self._ignore.is_ignored(path.replace(os.sep, "/"), False))
-
-    def _collect(self, output: IO[bytes]) -> tuple[list[tuple[str, str]], str, bool]:
-        """Each path and line to show, what ripgrep complained of, and whether there was more."""
-        record = re.compile(rb"([^\0]*)\0(\d+:[^\n]*)\n" if self._matching else rb"([^\0]*)\0()")
-        found: list[tuple[str, str]] = []
-        pending, room_bytes = b"", LIMIT_BYTES
-        while chunk := os.read(output.fileno(), 65536):
-            pending += chunk
-            done = 0
-            while match := record.match(pending, done):
-                done = match.end()
-                path = os.path.normpath(os.fsdecode(_BINARY_WARNING.sub(b"", match[1])))
-                real = os.path.join(self._folder, path)
-                if self._rules.read_rule(real) or self._is_ignored(path):
-                    continue
-                line = printable((path if self._relative else real).replace(os.sep, "/"))
-                if self._matching:
-                    line += ":" + match[2].rstrip(b"\r").decode(errors="replace")
-                room_bytes -= len(line.encode()) + 1
-                if room_bytes < 0 or len(found) == (LIMIT_MATCHES if match[2] else LIMIT_NAMES):
-                    return found, "", True
-                found.append((path, line))
-            pending = pending[done:]
-        pending = _BINARY_WARNING.sub(b"", pending)
-        return found, pending.replace(b"\0", b" ").decode(errors="replace").strip(), False
 
 
 TOOL = Search()

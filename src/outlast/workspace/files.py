@@ -98,7 +98,7 @@ def publish(root: str, path: str, version: str, data: bytes) -> None:
             with open(folder.open(TEMPORARY_NAME, flags, 0o600), "wb") as file:
                 file.write(data)
                 file.flush()
-                folder.copy_owner(file.fileno(), name)
+                folder.copy_attributes(file.fileno(), name)
                 folder.set_mode(file.fileno(), permissions(version))
                 disk.sync_file(file.fileno())
 

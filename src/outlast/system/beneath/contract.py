@@ -21,8 +21,8 @@ class Folder(Protocol):
     def set_mode(self, descriptor: int, mode: int) -> None:
         """Give an open file these permission bits, as far as the platform has them."""
 
-    def copy_owner(self, descriptor: int, name: str) -> None:
-        """Give an open file the owner and group of the named one, if there is one and we may."""
+    def copy_attributes(self, descriptor: int, name: str) -> None:
+        """Give an open file the named one's owner, ACL and extended attributes, where we may."""
 
     def replace(self, source: str, target: str) -> None:
         """Rename in one step, waiting a while for a program that holds the target open."""

@@ -12,6 +12,22 @@ assert sys.platform != "win32"
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
+if sys.platform == "darwin":
+
+    def _copy_extended_attributes(source: int, target: int) -> None:
+        import ctypes
+
+        copyfile_acl, copyfile_xattr = 1, 4
+        ctypes.CDLL(None).fcopyfile(source, target, None, copyfile_acl | copyfile_xattr)
+
+else:
+
+    def _copy_extended_attributes(source: int, target: int) -> None:
+        """Not capabilities or signatures, which vouch for the old bytes."""
+        for name in os.listxattr(source):
+            if name.startswith(("user.", "system.", "security.selinux")):
+                os.setxattr(target, name, os.getxattr(source, name))
+
 
 class OpenFolder:
     def __init__(self, descriptor: int) -> None:
@@ -36,11 +52,13 @@ class OpenFolder:
     def set_mode(self, descriptor: int, mode: int) -> None:
         os.fchmod(descriptor, mode)
 
-    def copy_owner(self, descriptor: int, name: str) -> None:
+    def copy_attributes(self, descriptor: int, name: str) -> None:
         with contextlib.suppress(OSError):
             status = self.stat(name)
             os.fchown(descriptor, -1, status.st_gid)  # all that anybody but root may do
             os.fchown(descriptor, status.st_uid, -1)
+        with contextlib.suppress(OSError), open(self.open(name, os.O_RDONLY), "rb", 0) as source:
+            _copy_extended_attributes(source.fileno(), descriptor)
 
     def replace(self, source: str, target: str) -> None:
         os.replace(source, target, src_dir_fd=self.descriptor, dst_dir_fd=self.descriptor)

@@ -78,7 +78,7 @@ class PinnedFolder:
     def set_mode(self, descriptor: int, mode: int) -> None:
         os.chmod(self._opened[descriptor], mode)  # os.fchmod needs Python 3.13
 
-    def copy_owner(self, descriptor: int, name: str) -> None:
+    def copy_attributes(self, descriptor: int, name: str) -> None:
         """A new file takes its access rights from its folder, whoever owns it."""
 
     def replace(self, source: str, target: str) -> None:
