@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.machine import wait_for
+from support.machine import needs_sandbox, wait_for
 
 from outlast.testing import call
 
@@ -56,6 +56,7 @@ def test_until_it_passes_undoes_what_did_not_help(place):
     assert "undone" in printed and not place.read("useless.txt")
 
 
+@needs_sandbox
 def test_review_in_parallel(place):
     def script(request):
         path = request.task.split()[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.machine import wait_for
+from support.machine import HAS_SANDBOX, wait_for
 
 from outlast.doctor.holder import explain_lock, find_holder
 from outlast.doctor.setup import examine_host
@@ -16,6 +16,9 @@ from outlast.doctor.support import MATRIX, PLATFORMS
 from outlast.system import locks
 
 PAGE = Path(__file__).parents[2] / "docs" / "platforms.md"
+is_equipped = pytest.mark.skipif(
+    sys.platform == "linux" and not HAS_SANDBOX, reason="bubblewrap does not work here"
+)
 
 
 def documented():
@@ -45,6 +48,7 @@ def test_the_page_states_what_doctor_knows():
     assert documented() == MATRIX
 
 
+@is_equipped
 def test_what_the_page_claims_works_and_nothing_is_left_or_changed(machine):
     scratch = machine.folder / "t"
     scratch.mkdir()
@@ -62,6 +66,7 @@ def test_what_the_page_claims_works_and_nothing_is_left_or_changed(machine):
     assert found["model"]["status"] == "working"
 
 
+@is_equipped
 def test_a_broken_configuration_and_a_held_lock_are_named_and_the_rest_is_still_tried(machine):
     machine.configure("model = \n")
     lock = locks.acquire(machine.home.host_lock)
@@ -82,7 +87,7 @@ def test_a_sandbox_that_only_answers_its_version_and_a_missing_shell(machine):
     script = '#!/bin/sh\n[ "$1" = --version ] && exit 0\necho no namespaces >&2; exit 1\n'
     fake.write_text(script, encoding="utf-8")
     fake.chmod(0o755)
-    machine.configure('shell = "no-such-shell"\n')
+    machine.configure('shell = "no-such-shell"\nsandbox.mode = "workspace-write"\n')
     found = doctor(machine, code=1, PATH=f"{fake.parent}:{machine.env['PATH']}")
     assert [name for name, each in found.items() if each["blocks"]] == ["shell", "sandbox"]
     assert "no-such-shell" in found["shell"]["detail"]

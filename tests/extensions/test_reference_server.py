@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.machine import wait_for
+from support.machine import needs_sandbox, wait_for
 
 from outlast.testing import call
 
@@ -105,6 +105,7 @@ def test_the_reference_server_over_each_transport(machine, serve):
     assert model.requests[-1].results[-1] == "Echo: héllo"
 
 
+@needs_sandbox
 def test_a_remote_server_gets_its_headers_and_a_read_only_session_cannot_use_it(machine, serve):
     serve([sys.executable, "-c", SDK_SERVER, str(port := free_port())], port)
     entry = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Team": "${TEAM:-none}"}}

@@ -1,8 +1,11 @@
+import shutil
 import sys
 
 import pytest
+from support.machine import HAS_SANDBOX
 
-if sys.platform != "linux":  # the hardware is simulated with LD_PRELOAD, and watched through /proc
+# The hardware is simulated by a preloaded C library, and watched through /proc.
+if not (sys.platform == "linux" and HAS_SANDBOX and shutil.which("cc")):
     collect_ignore_glob = ["test_[!k]*.py"]
 
 

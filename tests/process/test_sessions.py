@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from process.rig import ESCAPING, linux_only, posix_only, results_of, wait_gone
-from support.machine import HAS_SANDBOX, is_alive, kill, wait_for
+from support.machine import HAS_SANDBOX, is_alive, kill, needs_sandbox, wait_for
 
 from outlast.client.keeper import keeper_status
 from outlast.process import claims
@@ -108,7 +108,7 @@ def test_stopping_a_session_ends_an_escaping_grandchild(shared_machine, mode):
     assert not is_alive(stubborn)
 
 
-@posix_only
+@needs_sandbox
 def test_a_command_that_kills_the_host_is_denied_or_recovered_from(machine):
     pid = machine.json("host", "start")["pid"]
     steps = [call("shell", command=f"kill -9 {pid} && echo killed")]
@@ -119,6 +119,7 @@ def test_a_command_that_kills_the_host_is_denied_or_recovered_from(machine):
 
 
 @linux_only
+@needs_sandbox
 def test_a_command_that_kills_another_sessions_is_denied_or_reported(shared_machine):
     machine = shared_machine
     model = machine.model([call("shell", command="exec sleep 77"), "Over."])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from process.rig import posix_only, results_of
-from support.machine import wait_for
+from support.machine import HAS_SANDBOX, wait_for
 
 from outlast.client.terminals import Terminals
 from outlast.testing import call
@@ -80,7 +80,7 @@ def test_a_terminal_holds_no_key_and_its_end_wakes_the_session(shared_machine):
     assert "Exit code 5" in request.last.text
     assert "*" * len(model.key) in request.results[0]
     assert model.key.encode() not in request.body
-    assert not (machine.folder / "outside").exists()
+    assert (machine.folder / "outside").exists() != HAS_SANDBOX
 
 
 @posix_only

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
+from support.machine import needs_sandbox
 
 from outlast.errors import OutlastError
 from outlast.sandbox.places import cache_folder
@@ -70,7 +70,7 @@ def test_a_full_disk_is_named_as_the_cause_and_not_remembered(tmp_path):
         Guest(machine, env=env).run("true")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no backend to probe")
+@needs_sandbox
 def test_doctors_probe_finds_the_default_working():
     default, *_ = probe_backends(os.environ)
     assert default.works, default.cause

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from outlast.client.connection import Connection
 from outlast.errors import OutlastError
@@ -29,6 +30,7 @@ def _default_sandbox_works():
 
 # Without one, sessions run unconfined and the sandbox's own tests skip. CI insists on one.
 HAS_SANDBOX = _default_sandbox_works()
+needs_sandbox = pytest.mark.skipif(not HAS_SANDBOX, reason="no sandbox works here")
 
 
 def wait_for(condition, timeout_s=60):

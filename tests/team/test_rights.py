@@ -1,6 +1,6 @@
 """What a child may do and hold, as its parent and the user change their minds."""
 
-from support.machine import wait_for
+from support.machine import needs_sandbox, wait_for
 
 from outlast.testing import call
 
@@ -18,6 +18,7 @@ def tell(machine, session, text, **choices):
     return machine.events(session, "result")[-1]["text"]
 
 
+@needs_sandbox
 def test_a_delegate_asked_again_has_its_parents_present_rights_and_answers_once(machine):
     def script(request):
         if request.task == "child":

@@ -39,7 +39,7 @@ def perform(say: Say, show: Show) -> list[tuple[bool, str]]:
         env = environment() | model.env()
         env["PATH"] = f"{python.parent}{os.pathsep}{env.get('PATH', '')}"
         say("The model is scripted, and no key is used. The host, commands and kill are real.")
-        say(_choose_sandbox(home, env))
+        say(_choose_sandbox(home, environment()))
         try:
             with Connection(home) as connection:
                 return _play(connection, project, env, say, show)
