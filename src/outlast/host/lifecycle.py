@@ -11,7 +11,7 @@ import time
 from typing import Literal, NoReturn
 
 from outlast import __version__
-from outlast.agent import calls, control, folders, leftovers, loop
+from outlast.agent import calls, control, folders, loop
 from outlast.agent.runtime import Runtime
 from outlast.agent.session import Session
 from outlast.agent.status import is_live
@@ -85,7 +85,11 @@ class Host(Runtime):
         )
         crashed = any(isinstance(event, HostStarted) for event in last)
         self.journal.append("", HostStarted(os.getpid(), __version__, crashed))
-        spent = leftovers.spent_claims(self) if crashed else []
+        spent = []
+        if crashed:
+            from outlast.agent.leftovers import spent_claims
+
+            spent = spent_claims(self)
         self._rejoining = asyncio.create_task(self._rejoin(spent))
         for session in self.sessions.loaded():
             with contextlib.suppress(OutlastError):  # the call itself will meet it, and report it
@@ -99,10 +103,10 @@ class Host(Runtime):
             log.info("Leaving: %s", how)
             self.leaving.set_result(how)
 
-    async def _rejoin(self, spent_claims: list[str]) -> None:
+    async def _rejoin(self, spent: list[str]) -> None:
         await self.sandboxes.resume()
         await self.keeper.connect()
-        for claim in spent_claims:
+        for claim in spent:
             self.keeper.drop(claim, keep_output=True)  # the result may name the file
 
     def _accept(self) -> Peer:
