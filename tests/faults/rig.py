@@ -18,7 +18,9 @@ from faults.hardware import Hardware
 from outlast.system import daemon
 from outlast.testing import raw_call
 
-_STORAGE_FAILED = re.compile("No space left|Input/output error|or disk is full|disk I/O error")
+_STORAGE_FAILED = re.compile(
+    "No space left|Input/output error|or disk is full|disk I/O error|unable to open database"
+)
 TOOLS = """
 from outlast.extensions import tool
 
@@ -168,8 +170,8 @@ class Rig:
 def _did_nothing(result):
     if "[Could not start: " in result:
         return True
-    first = result.partition("\n")[0]
-    return bool(_STORAGE_FAILED.search(first)) and not re.search("Exit code 3|crash", result)
+    failed = _STORAGE_FAILED.search(result.partition("\n")[0])
+    return bool(failed) and not re.search("Exit code 3|crash|^Terminal ", result)
 
 
 def send(processes, number):

@@ -106,6 +106,20 @@ def test_a_host_that_dies_on_a_full_disk_comes_back_with_the_room(rig, take):
     assert_kept(take)
 
 
+def test_an_exit_that_meets_a_full_disk_and_no_keeper_is_kept(rig, take):
+    wait, go_on = take.gate()
+    session = take.start("worker", take.shell("slow", wait))
+    take.has_begun(session, "slow")
+    take.harmed |= {"disk", "host", "keeper"}
+    end(rig.cast("host") + rig.cast("keeper"))
+    rig.hardware.fail(rig.home.path, writes=errno.ENOSPC)
+    go_on()
+    wait_for(lambda: (rig.points / "seen").read_text("ascii").count("wrapper.exit.before") > 1)
+    rig.hardware.mend()
+    take.finish(session)
+    assert_kept(take)
+
+
 def test_a_command_parks_if_no_keeper_can_be_had_to_collect_it(rig, take):
     wait, go_on = take.gate()
     session = take.start("worker", take.shell("slow", wait))

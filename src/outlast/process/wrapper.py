@@ -41,6 +41,7 @@ class Wrapper:
         self._reader = FrameReader()
         self._run: Run | None = None
         self._watched_from: int | None = None
+        self._unrecorded: dict[str, Header] = {}
         self._retiring = False
         self._sync_at: float | None = None
         self._reconnect_at: float | None = None
@@ -60,8 +61,19 @@ class Wrapper:
                 elif self._run is not None:
                     self._run.handle(kind, value)
             self._advance()
+        self._wait_for_room()
         self._ledger.sync()
         claims.remove_ledger(self._home, self._identity)
+
+    def _wait_for_room(self) -> None:
+        """With its keeper gone, an exit that a full disk refused is known only here."""
+        for command_id, fields in self._unrecorded.items():
+            while os.path.exists(claims.path(self._home, command_id, "claim")):
+                with contextlib.suppress(OSError):
+                    self._ledger.record_exit(command_id, fields)
+                    break
+                if any(kind == "stop" for kind, _ in self._tree.next_events(_RECONNECT_LONGEST_S)):
+                    return
 
     def _timeout_s(self) -> float | None:
         times = [self._sync_at, self._reconnect_at, self._run.due_at if self._run else None]
@@ -83,10 +95,12 @@ class Wrapper:
     def _report(self, run: Run, now: float) -> None:
         if run.advance(now):
             assert run.exit is not None
-            recorded = False
-            with contextlib.suppress(OSError):
+            try:
                 self._ledger.record_exit(run.launch.id, run.exit)
-                recorded = True
+                self._unrecorded.pop(run.launch.id, None)
+            except OSError:
+                self._unrecorded[run.launch.id] = run.exit
+            recorded = run.launch.id not in self._unrecorded
             self._send({"op": "exit", "exit": run.exit, "recorded": recorded, "done": run.done})
             self._sync_at = self._sync_at or time.monotonic() + _SYNC_AFTER_S
         elif run.done:
