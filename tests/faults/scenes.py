@@ -242,7 +242,7 @@ def keyed_exec(take):
 def settings(take):
     """A command of the user's that is killed is run again."""
     words = ("config", "set", "host.idle_exit_s", "601")
-    while take.rig.machine.outlast(*words, code=None).returncode:
+    while take.outlast(*words).returncode:
         assert take.harmed
     yield
     shown = take.rig.machine.outlast("config", "show").stdout
@@ -256,7 +256,7 @@ def backups(take):
     take.has_begun(session, "slow")
     copy = Home(take.rig.folder / f"{take.name}-copy")
     while not os.path.exists(copy.path):
-        done = take.rig.machine.outlast("doctor", "--backup", copy.path, code=None)
+        done = take.outlast("doctor", "--backup", copy.path)
         assert done.returncode == 0 or take.harmed, done.stderr
     go_on()
     take.finish(session)
@@ -271,7 +271,7 @@ def committing(take):
     session = take.start("editor", GROW)
     take.finish(session)
     while take.git("rev-list", "--count", "HEAD") == "1\n" or take.git("diff", "--cached"):
-        done = take.rig.machine.outlast("commit", session, "-m", "Grow", code=None)
+        done = take.outlast("commit", session, "-m", "Grow")
         if done.returncode >= 0 and not (done.returncode and "disk" in take.harmed):
             break
     yield

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import subprocess
 import time
 from pathlib import Path
 
@@ -51,7 +52,14 @@ class Take:
             self.git(*words)
 
     def git(self, *words):
-        return self.rig.machine.git(*words, cwd=self.root)
+        with self.rig.power:  # the user's own git, which is not under test
+            return self.rig.machine.git(*words, cwd=self.root)
+
+    def outlast(self, *words):
+        with self.rig.power:  # nobody types while it is out
+            process = self.rig.machine.spawn(*words)
+        output = process.communicate(timeout=PATIENCE_S)
+        return subprocess.CompletedProcess(words, process.returncode, *output)
 
     def runs(self, effect):
         return self.tally.read_text("ascii").split().count(effect)
