@@ -1,5 +1,6 @@
 """Keys reach no command, and are in nothing that is stored or sent."""
 
+import base64
 import contextlib
 import json
 import os
@@ -35,6 +36,14 @@ def processes_of(host):
     return {each for top in tops for each in (top, *top.children(recursive=True))}
 
 
+def assert_stored_nowhere(host, secret):
+    for top in (host.home.path, host.home.work):
+        for folder, _, names in os.walk(top):
+            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+                with contextlib.suppress(FileNotFoundError):  # a spool that has just been dropped
+                    assert secret.encode() not in path.read_bytes(), path
+
+
 def test_the_key_is_in_no_environment_argv_store_log_or_request(guest, host):
     guest.write({".gitignore": ".env\n", ".env": f"KEY={KEY}", "server.py": SERVER})
     server = {"command": sys.executable, "args": ["-S", str(guest.root / "server.py")]}
@@ -63,11 +72,7 @@ def test_the_key_is_in_no_environment_argv_store_log_or_request(guest, host):
         assert "OPENAI_API_KEY" not in result
     assert not any(KEY.encode() in request.body for request in model.requests)
     assert any("server.py" in each for each in outside) and KEY not in str(outside)
-    for top in (host.home.path, host.home.work):
-        for folder, _, names in os.walk(top):
-            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
-                with contextlib.suppress(FileNotFoundError):  # a spool that has just been dropped
-                    assert KEY.encode() not in path.read_bytes(), path
+    assert_stored_nowhere(host, KEY)
 
 
 def test_a_withheld_variable_is_named_and_can_be_passed(host):
@@ -77,3 +82,16 @@ def test_a_withheld_variable_is_named_and_can_be_passed(host):
     guest = Guest(host, env=env)
     assert guest.run(command).startswith("[redacted]")
     assert guest.read("seen") == "correct-horse-1\n"
+
+
+def test_a_secret_given_to_exec_reaches_its_command_and_is_not_stored(guest, host):
+    password = "battery-staple-2"
+    url = f"postgres://me:{password}@db/app"
+    text = f"[redacted 1] {url} {password}"
+    command = ["sh", "-c", 'cat > seen; echo "$0" >> seen', password]
+    options = {"cwd": guest.root, "env": {"DATABASE_URL": url}, "input": text}
+    for _ in range(2):
+        host.outlast("exec", "--key", "once", "--", *command, **options)
+    assert guest.read("seen") == f"{text}{password}\n"
+    assert_stored_nowhere(host, password)
+    assert_stored_nowhere(host, base64.b64encode(text.encode()).decode())

@@ -12,6 +12,7 @@ import msgspec
 from outlast.agent import folders
 from outlast.agent.session import Session
 from outlast.config import load_config
+from outlast.environment import split_environment
 from outlast.errors import Conflict, UsageError
 from outlast.host import opening
 from outlast.host.methods import SessionParams, change, repeatable
@@ -44,12 +45,14 @@ class Read(SessionParams):
 @change
 async def start(host: Host, params: Start) -> object:
     root, argv = folders.admit(host.home, params.workspace), params.argv
+    config = load_config(host.home, root)
     if isinstance(argv, str):
-        argv = choose_shell(load_config(host.home, root).shell, params.env).argv(argv)
+        argv = choose_shell(config.shell, params.env).argv(argv)
     if any("\0" in word for word in argv):
         raise UsageError("An argument holds a NUL, which no program can be given.")
     key = params.key and f"exec:{root}\n{params.key}"
-    arguments = ExecArguments(argv, params.timeout, params.stdin or None)
+    secrets = split_environment(params.env, config.key_variables)[1]
+    arguments = ExecArguments(argv, params.timeout, params.stdin or None).masked(secrets)
     if not (earlier := _earlier(host, key, arguments)):
         settings = await opening.new_settings(host, params.workspace, params, "exec")
         if not (earlier := _earlier(host, key, arguments)):  # another client may have got in
