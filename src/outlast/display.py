@@ -33,6 +33,10 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def describe_call(name: str, arguments: str, width: int = 100) -> str:
     try:
         fields = json.loads(arguments)

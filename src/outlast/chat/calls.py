@@ -5,8 +5,7 @@ from typing import Any
 
 from outlast.chat import rows
 from outlast.chat.rows import Row
-from outlast.cli.change_lines import counted
-from outlast.display import describe_call, literal
+from outlast.display import counted, describe_call, literal
 
 Json = dict[str, Any]
 

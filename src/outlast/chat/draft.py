@@ -12,7 +12,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import History
 
 from outlast.chat import attachments, clipboard
-from outlast.cli.change_lines import counted
+from outlast.display import counted
 from outlast.environment import split_environment
 from outlast.home import Home
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from outlast.chat import attachments, calls, rows
 from outlast.chat.rows import Row
 from outlast.chat.screen import PROMPT
-from outlast.cli.change_lines import counted
-from outlast.display import literal, one_line, remark_on
+from outlast.display import counted, literal, one_line, remark_on
 
 if TYPE_CHECKING:
     from outlast.chat.reply import Reply

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from outlast.display import literal
+from outlast.display import counted, literal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,10 +66,6 @@ def text_lines(text: str) -> list[str]:
 def reason_lines(paths: dict[str, str]) -> list[str]:
     more = [f"  and {len(paths) - _MOST_LISTED} more"] * (len(paths) > _MOST_LISTED)
     return [f"  {path} ({reason})" for path, reason in list(paths.items())[:_MOST_LISTED]] + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def megabytes(size_bytes: int) -> str:

@@ -7,7 +7,6 @@ import os
 import sys
 
 from outlast.cli.change_lines import (
-    counted,
     doubt_lines,
     megabytes,
     reason_lines,
@@ -19,7 +18,7 @@ from outlast.cli.colour import Painter
 from outlast.cli.options import add_json, add_session, print_json
 from outlast.client import changes
 from outlast.client.connection import Connection
-from outlast.display import inert, literal
+from outlast.display import counted, inert, literal
 from outlast.errors import UsageError
 
 TYPE_CHECKING = False

@@ -10,9 +10,10 @@ from prompt_toolkit.application import in_terminal
 
 from outlast.chat import calls, rows
 from outlast.chat.questions import Option, Question
-from outlast.cli.change_lines import counted, reason_lines, stat_lines, undo_lines
+from outlast.cli.change_lines import reason_lines, stat_lines, undo_lines
 from outlast.cli.colour import Painter
 from outlast.client import changes
+from outlast.display import counted
 
 if TYPE_CHECKING:
     from outlast.chat.app import Chat

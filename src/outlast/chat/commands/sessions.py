@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from outlast.chat import attachments, calls, clipboard, rows
 from outlast.chat.neighbours import works_in
-from outlast.cli.change_lines import counted
-from outlast.display import age, inert, one_line
+from outlast.display import age, counted, inert, one_line
 from outlast.errors import UsageError
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from outlast.client import changes
-from outlast.display import literal, one_line
+from outlast.display import counted, literal, one_line
 from outlast.web.board import Json
 from outlast.web.diffs import diff_lines, tally
 from outlast.web.nodes import Child, Node, does, h, keyed, part
 from outlast.web.views.session import SessionView
 from outlast.web.views.undoing import UndoDialog, reasons
-from outlast.web.widgets import button, counted, empty, icon, submit
+from outlast.web.widgets import button, empty, icon, submit
 
 if TYPE_CHECKING:
     from outlast.web.page import Page

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from outlast.display import age, one_line
+from outlast.display import age, counted, one_line
 from outlast.web import needs
 from outlast.web.board import Json
 from outlast.web.families import by_folder, is_listed
@@ -15,7 +15,6 @@ from outlast.web.view import View
 from outlast.web.widgets import (
     badge,
     button,
-    counted,
     dollars,
     empty,
     icon,

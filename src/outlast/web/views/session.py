@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from outlast.display import counted
 from outlast.sandbox.notices import notice
 from outlast.web.board import Json
 from outlast.web.needs import limit_met
@@ -13,7 +14,6 @@ from outlast.web.view import View
 from outlast.web.widgets import (
     badge,
     button,
-    counted,
     dollars,
     empty,
     folder_of,

@@ -8,13 +8,14 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING
 
+from outlast.display import counted
 from outlast.web.board import Json
 from outlast.web.families import by_folder
 from outlast.web.history import History, Restart, Scale, fate, slimmed
 from outlast.web.nodes import Child, Node, does, h, keyed
 from outlast.web.picture import picture
 from outlast.web.view import View
-from outlast.web.widgets import clock, counted, empty, folder_of, last_name, route
+from outlast.web.widgets import clock, empty, folder_of, last_name, route
 
 if TYPE_CHECKING:
     from outlast.web.page import Page

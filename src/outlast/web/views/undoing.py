@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from outlast.client import changes
-from outlast.display import literal, one_line
+from outlast.display import counted, literal, one_line
 from outlast.web.board import Json
 from outlast.web.nodes import Child, Node, h
 from outlast.web.view import Dialog
-from outlast.web.widgets import button, counted
+from outlast.web.widgets import button
 
 if TYPE_CHECKING:
     from outlast.web.views.changes import ChangesView
