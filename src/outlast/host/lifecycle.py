@@ -170,6 +170,7 @@ class Host(Runtime):
 
 def serve(home: Home, lock: Lock) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(message)s")
+    logging.raiseExceptions = False  # the log shares the home's disk, which may be full
 
     async def run() -> NoReturn:
         try:
@@ -184,7 +185,8 @@ def serve(home: Home, lock: Lock) -> NoReturn:
             await host.run()
             host.journal.close()
         except OutlastError as error:
-            print(error, file=sys.stderr, flush=True)
+            with contextlib.suppress(OSError):
+                print(error, file=sys.stderr, flush=True)
             os._exit(1)
         lock.release()
         os._exit(0)  # a thread that is scanning a workspace must not hold the exit up
