@@ -15,7 +15,7 @@ from outlast.agent.interruption import Interruption
 from outlast.agent.state import PendingCall
 from outlast.errors import HostUnavailable, OutlastError, StorageError, ToolError
 from outlast.faults import fault_point
-from outlast.journal.events import Delivered, Intent, Kind, Parked, Queued, Result
+from outlast.journal.events import Delivered, Intent, Kind, Parked, Queued, Result, Withdrawn
 from outlast.tools import registry
 from outlast.tools.base import LIMIT_BYTES, Call, Outcome, Tool, Unknowable
 
@@ -136,6 +136,8 @@ async def _carry_out(call: Call) -> Outcome | None:
                 await _intend(call, tool, plan, pending.attempt + 1)
         if call.action != "run":
             return await _perform(call, tool, plan)
+        if intent.kind == "file":  # others may now write first, which is no conflict with its plan
+            session.record(Withdrawn(call.id))
         call.resources.close()
     call.untouched = True
     with session.interruptible(on_hold=intent is None):  # a hold lets what was intended finish

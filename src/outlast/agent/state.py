@@ -112,7 +112,7 @@ class SessionState:
 
     def apply(self, event: e.Event) -> None:
         self.seq, self.updated = event.seq, event.time
-        if isinstance(event, (e.Intent, e.Result, e.Parked, e.Resolved, e.Cancelled)):
+        if isinstance(event, (e.Intent, e.Withdrawn, e.Result, e.Parked, e.Resolved, e.Cancelled)):
             if (call := self.calls.get(event.call)) is None:
                 self.contradiction = f"Event {event.seq} is about a call that is not open."
             else:
@@ -125,6 +125,8 @@ class SessionState:
             case e.Intent():
                 call.intent, call.attempt = event, event.attempt
                 self.last_call = call.request
+            case e.Withdrawn():
+                call.intent = None
             case e.Result():
                 self._close(event)
             case e.Cancelled():

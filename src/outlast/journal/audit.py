@@ -30,6 +30,8 @@ def audit(events: Iterable[e.Event]) -> Iterator[str]:
                     fault = "repeats an effect that nobody asked to repeat"
                 elif event.call in parked:
                     fault = "acts on a parked call"
+            case e.Withdrawn() if event.call in calls:
+                calls[event.call] = None
             case e.Result():
                 if calls.pop(event.call) is None and not event.failed:
                     fault = "is a result with no intent before it"

@@ -19,6 +19,7 @@ from outlast.journal.events.calls import (
     Parked,
     Resolved,
     Result,
+    Withdrawn,
 )
 from outlast.journal.events.core import (
     Answered,
@@ -92,6 +93,7 @@ __all__ = [
     "Started",
     "TurnEnded",
     "TurnOutcome",
+    "Withdrawn",
     "decode_event",
     "type_name",
 ]

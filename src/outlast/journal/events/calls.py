@@ -24,6 +24,12 @@ class Intent(Event):
     attempt: int = 0
 
 
+class Withdrawn(Event):
+    """The call's intent was found to have had no effect, and no longer stands."""
+
+    call: str
+
+
 class Cancelled(Event):
     """The client that made the call no longer wants it."""
 
