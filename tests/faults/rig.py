@@ -168,7 +168,7 @@ class Rig:
 
 
 def _did_nothing(result):
-    if "[Could not start: " in result:
+    if "[Could not start: " in result or result.startswith("nsenter: "):
         return True
     failed = _STORAGE_FAILED.search(result.partition("\n")[0])
     return bool(failed) and not re.search("Exit code 3|crash|^Terminal ", result)

@@ -166,6 +166,18 @@ def test_a_dead_gateway_is_replaced_and_none_outlives_host_stop(private):
         assert client.connect_ex(("127.0.0.1", port)) != 0
 
 
+def test_a_gateway_that_dies_while_a_command_waits_its_turn_is_replaced(private):
+    first = Guest(private)
+    second = Guest(private, root=first.root)
+    first.start("shell", command="touch began; until [ -e go ]; do sleep 0.01; done")
+    wait_for((first.root / "began").exists)
+    waiting = second.start("shell", command="echo ran")
+    wait_for(lambda: "lease" in private.info(second.id)["detail"])
+    kill(gateway_of(private).pid)
+    first.write({"go": ""})
+    assert second.finish(waiting)["text"] == "ran"
+
+
 @pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
 def test_maven_uses_the_proxy_and_the_projects_cache(private, outside):
     guest = Guest(private, env=behind(outside))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from outlast.agent.instructions import survey_instructions
 from outlast.journal.events import Noted, Prompted
 from outlast.process.shells import choose_shell
+from outlast.sandbox import notices
 from outlast.tools import registry
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ async def refresh(session: Session) -> None:
         _GUIDE,
         _DELEGATE if state.created.role == "delegate" else "",
         _READ_ONLY if settings.sandbox == "read-only" else "",
-        session.runtime.sandboxes.describe(session),
+        notices.for_the_model(session.settings.backend, session.settings.sandbox),
         _external_agents(session),
         instructions,
         facts,  # last, so that sessions of one project share a cached prefix

@@ -3,7 +3,8 @@
 import asyncio
 import errno
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
 
 from outlast.errors import OutlastError, Refused, StorageError
 from outlast.home import Home
@@ -11,6 +12,8 @@ from outlast.sandbox import probe
 from outlast.sandbox.backend import Backend, find_backend
 from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
 from outlast.sandbox.gateway.link import GatewayLink
+
+T = TypeVar("T")
 
 _GATEWAY_ATTEMPTS = 5
 _PROBE_DELAY_S = 0.3  # by then the first model request has left, and the model is thinking
@@ -46,7 +49,7 @@ class Admitted:
     def verdict(self, fully: bool) -> asyncio.Future[str]:
         """Why it does not work, or "". Unless `fully`, it may say only that it can start."""
         if fully and self._probed is None:
-            self._probed = asyncio.create_task(self._probe())
+            self._probed = asyncio.create_task(self._undisturbed(self._probe))
         return self._probed if self._probed and (fully or self._probed.done()) else self._started
 
     def has_failed(self) -> bool:
@@ -63,13 +66,16 @@ class Admitted:
         private = "loopback" in self.backend.enforces
         await self.gateway.start(self.backend.program if private else None)
 
+    async def ensure_gateway(self) -> None:
+        try:
+            await self._connect()
+        except (Refused, OSError) as error:
+            raise refusal(self.backend.name, error) from None
+
     async def open_network(self, session_id: str) -> int:
         """Returns the port of the session's proxy. A gateway that has died is replaced."""
         for _ in range(_GATEWAY_ATTEMPTS):
-            try:
-                await self._connect()
-            except (Refused, OSError) as error:
-                raise refusal(self.backend.name, error) from None
+            await self.ensure_gateway()
             if "loopback" in self.backend.enforces:  # it is made when a command joins it
                 return PRIVATE_PROXY_PORT
             if port := await self.gateway.call("open", session_id):
@@ -78,8 +84,17 @@ class Admitted:
 
     async def overlay_scratch(self) -> str | None:
         if self._overlay is None or (self._overlay.done() and self._overlay.exception()):
-            self._overlay = asyncio.create_task(self._try_overlays())
+            self._overlay = asyncio.create_task(self._undisturbed(self._try_overlays))
         return await asyncio.shield(self._overlay)
+
+    async def _undisturbed(self, trial: Callable[[], Awaitable[T]]) -> T:
+        """A trial during which the gateway died says nothing of the backend."""
+        for _ in range(_GATEWAY_ATTEMPTS):
+            before = await self.gateway.losses()
+            found = await trial()
+            if await self.gateway.losses() == before:
+                break
+        return found
 
     async def _try_overlays(self) -> str | None:
         await self.open_network("probe")

@@ -1,4 +1,4 @@
-"""What a person is told on every session that has less than a full sandbox. Light to import."""
+"""What the model is told of its sandbox, and a person of less than a full one. Light to import."""
 
 UNCONFINED = ("approvals", "off")
 _NOTICES = {
@@ -13,3 +13,16 @@ _NOTICES = {
 
 def notice(backend: str) -> str:
     return _NOTICES.get(backend, "")
+
+
+def for_the_model(backend: str, mode: str) -> str:
+    if backend == "off":
+        return ""
+    if backend == "approvals":
+        return "There is no sandbox: the user approves each new command. Keep them simple."
+    writes = "" if mode == "read-only" else "the workspace, "
+    return (
+        f"Commands run in a sandbox. They can write only {writes}$TMPDIR and caches. The user "
+        "is asked once for each domain. If something is blocked and needed, repeat the command "
+        "with `grant` (one path or domain) and a `reason`; never work around it."
+    )

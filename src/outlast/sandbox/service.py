@@ -49,6 +49,7 @@ class Port(NamedTuple):
 
 class _Waiting(NamedTuple):
     since: float
+    admitted: Admitted
     policy: Policy
     confined: Callable[[], Launch]
 
@@ -185,17 +186,18 @@ class Sandboxes:
             return dataclasses.replace(launch, argv=argv, env=outside, entry=entry | joining)
 
         if call is not None:
-            self._waiting[key := call.key] = _Waiting(time.monotonic(), policy, confined)
+            self._waiting[key := call.key] = _Waiting(time.monotonic(), admitted, policy, confined)
             call.on_result(lambda: self._waiting.pop(key, None))
         return confined()
 
-    def before_start(self, call: Call, *, lasting: bool = False) -> None:
-        """After any wait for the lease, over which the paths to cover may have come or gone.
+    async def before_start(self, call: Call, *, lasting: bool = False) -> None:
+        """After any wait for the lease, over which the gateway or the paths to cover may have gone.
 
         `lasting` is for a job or a terminal.
         """
         if (waiting := self._waiting.pop(call.key, None)) is None:
             return
+        await waiting.admitted.ensure_gateway()
         if time.monotonic() - waiting.since > _FRESH_S:
             call.prepared = waiting.confined()
         name = call.prepared.id if lasting else _shared_record(call.session)
@@ -255,19 +257,6 @@ class Sandboxes:
         enforced = self._enforced.get(name, frozenset())
         notes.append(denials.explain(for_session(session), enforced, output, exit_code))
         return "\n".join(filter(None, [*notes, missed]))
-
-    def describe(self, session: Session) -> str:
-        """For the system prompt."""
-        if session.settings.backend == "off":
-            return ""
-        if session.settings.backend == "approvals":
-            return "There is no sandbox: the user approves each new command. Keep them simple."
-        writes = "" if session.settings.sandbox == "read-only" else "the workspace, "
-        return (
-            f"Commands run in a sandbox. They can write only {writes}$TMPDIR and caches. The user "
-            "is asked once for each domain. If something is blocked and needed, repeat the command "
-            "with `grant` (one path or domain) and a `reason`; never work around it."
-        )
 
     async def ports(self, session_id: str) -> list[Port]:
         """The ports that the session listens on, and where the user can open it."""

@@ -81,7 +81,7 @@ class Exec(Tool[ExecArguments, ExecPlan]):
             call.session, launch, command=label, call=call, trusted=True
         )
         await call.session.workspace.begin_command(call, label)
-        call.session.runtime.sandboxes.before_start(call)
+        await call.session.runtime.sandboxes.before_start(call)
         return ExecPlan(label, call.key)
 
     async def perform(self, call: Call, plan: ExecPlan) -> Outcome:

@@ -59,7 +59,7 @@ class Shell(Tool[ShellArguments, ShellArguments]):
             await session.workspace.accept()
         else:
             await session.workspace.begin_command(call, args.command)
-        session.runtime.sandboxes.before_start(call, lasting=args.background)
+        await session.runtime.sandboxes.before_start(call, lasting=args.background)
         return args
 
     async def perform(self, call: Call, plan: ShellArguments) -> Outcome:

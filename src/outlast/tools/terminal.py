@@ -160,7 +160,7 @@ async def _prepare_open(call: Call, args: TerminalArguments) -> str:
         terminal=True,
     )
     await session.workspace.accept()
-    sandboxes.before_start(call, lasting=True)
+    await sandboxes.before_start(call, lasting=True)
     return name
 
 

@@ -85,7 +85,7 @@ async def create_confined(call: Call, name: str) -> str:
         call.prepared = await sandboxes.confine(
             session, launch, command="git worktree add", call=call, own_folder=top
         )
-        sandboxes.before_start(call, lasting=True)
+        await sandboxes.before_start(call, lasting=True)
         ending = await keeper.run(call.prepared)
         await keeper.end(process, force=True)
         await sandboxes.settle(session, process, restore=False)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from outlast.sandbox.gateway.proxy import Verdict
 
 _START_LIMIT_S = 30
+_KILLED = -9
 _KEPT_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LD_LIBRARY_PATH")
 
 
@@ -32,6 +33,7 @@ class GatewayLink:
         self.address = transport.address(home.path, backend)
         self.python_env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         self.log = home.join("gateway.log")
+        self._losses = 0
         self._decide, self._report = decide, report
         self._line: asyncio.Transport | None = None
         self._reader: asyncio.Task[None] | None = None
@@ -65,7 +67,7 @@ class GatewayLink:
             deadline = loop.time() + _START_LIMIT_S
             while not await self.rejoin():
                 # It exits with 0 when another, which may itself be leaving, holds the lock.
-                if child is None or child.poll() == 0:
+                if child is None or child.poll() in (0, _KILLED):
                     arguments = [self.address, *filter(None, [bwrap])]
                     child = daemon.launch(
                         "outlast.sandbox.gateway",
@@ -91,6 +93,11 @@ class GatewayLink:
         finally:
             del self._calls[number]
 
+    async def losses(self) -> int:
+        """How often a gateway has gone. The round trip brings news of one that has just done so."""
+        await self.call("ports")
+        return self._losses
+
     async def close(self) -> None:
         """The gateway exits at once, or else after the last command that it serves."""
         with contextlib.suppress(TimeoutError):
@@ -110,6 +117,7 @@ class GatewayLink:
         if self._line is not None:
             self._line.close()
         self._line = None
+        self._losses += 1
         while self._questions:
             self._questions.popitem()[1].cancel()
         for number in self._calls:
