@@ -48,11 +48,15 @@ def _once(take, events, requests):
     lost = [text for text in texts if any(words in text for words in _ADMISSIONS)]
     admitted = {effect for text in lost for effect in re.findall(r"echo (\w+) >>", text)}
     admitted |= {effect for effect, _, _ in take.parks}
+    refused = [text for text in texts if re.search("Could not start: |^nsenter: ", text, re.M)]
+    unstarted = {effect for text in refused for effect in re.findall(r"echo (\w+) >>", text)}
     output_lost = "disk" in take.harmed and any("lost to a full disk" in text for text in ended)
     for effect, kind in take.effects.items():
         runs, may_be_lost = take.runs(effect), _may_be_lost(take, effect)
         take.expect("Once", runs < 2 or (kind == "check" and may_be_lost), f"{effect} ran {runs}x")
-        if not (may_be_lost and (effect in admitted or kind == "terminal")):
+        if kind == "job" and effect in unstarted and "gateway" in take.harmed:
+            take.expect("Honest", not runs, f"{effect} ran, and the model was told otherwise")
+        elif not (may_be_lost and (effect in admitted or kind == "terminal")):
             take.expect("Once", runs, f"{effect} never ran")
             whole = effect in collected or output_lost
             take.expect("Once", whole, f"the result of {effect} is lost: {texts[-4:]}")

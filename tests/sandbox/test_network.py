@@ -70,11 +70,6 @@ def gateway_of(machine):
     return found
 
 
-def accepts(address):
-    with socket.socket(socket.AF_UNIX) as client:
-        return client.connect_ex(address) == 0
-
-
 def test_a_sessions_server_is_reached_by_its_commands_and_by_the_user(guest, host):
     port = serve_inside(guest)
     assert guest.run(f"{CURL} localhost:{port}") == "hello from inside"
@@ -156,7 +151,6 @@ def test_a_dead_gateway_is_replaced_and_none_outlives_host_stop(private):
     guest = Guest(private)
     guest.run("true")
     kill(gateway_of(private).pid)
-    wait_for(lambda: not accepts(transport.address(private.home.path, "bubblewrap")))
     port = serve_inside(guest)
     assert wait_for(lambda: fetch(port))
     gateway = gateway_of(private)
@@ -176,6 +170,20 @@ def test_a_gateway_that_dies_while_a_command_waits_its_turn_is_replaced(private)
     kill(gateway_of(private).pid)
     first.write({"go": ""})
     assert second.finish(waiting)["text"] == "ran"
+
+
+def test_a_command_on_its_way_to_a_dead_gateway_gets_the_next(private):
+    guest = Guest(private)
+    guest.run("true")
+    keeper = psutil.Process(private.call("host.status")["keeper_pid"])
+    keeper.suspend()
+    try:
+        started = guest.start("shell", command="echo ran")
+        wait_for(lambda: len(private.events(guest.id, "intent")) == 2)
+        kill(gateway_of(private).pid)
+    finally:
+        keeper.resume()
+    assert guest.finish(started)["text"] == "ran"
 
 
 @pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")

@@ -10,6 +10,7 @@ import _socket
 import json
 import os
 import sys
+import time
 
 from outlast.sandbox.gateway import HOLD_FD
 
@@ -22,6 +23,8 @@ assert sys.platform != "win32"
 
 if sys.platform == "linux":
     from outlast.sandbox.linux import confinement
+
+_REPLACEMENT_WAIT_S = 2  # for the host to replace a gateway that has just died
 
 
 def needs_fork(entry: Mapping[str, Any]) -> bool:
@@ -44,18 +47,22 @@ def enter(entry: Mapping[str, Any]) -> None:
 
 
 def _join(entry: Mapping[str, Any]) -> tuple[_socket.socket, dict[str, str]]:
-    gateway = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    try:
-        gateway.connect(entry["gateway"])
-        gateway.sendall(json.dumps(entry["join"]).encode() + b"\n")
-        reply = gateway.recv(4096)
-    except OSError:
-        reply = b""
-    if not reply.endswith(b"}\n"):
+    deadline = time.monotonic() + _REPLACEMENT_WAIT_S
+    while True:
+        gateway = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            gateway.connect(entry["gateway"])
+            gateway.sendall(json.dumps(entry["join"]).encode() + b"\n")
+            reply = gateway.recv(4096)
+        except OSError:
+            reply = b""
+        if reply.endswith(b"}\n"):
+            return gateway, json.loads(reply)
         gateway.close()
-        cause = reply.decode(errors="replace").strip() or "its gateway is not running"
-        raise OSError(f"the sandbox's network could not be made: {cause}")
-    return gateway, json.loads(reply)
+        if reply or time.monotonic() > deadline:
+            cause = reply.decode(errors="replace").strip() or "its gateway is not running"
+            raise OSError(f"the sandbox's network could not be made: {cause}")
+        time.sleep(0.01)
 
 
 def _hold(gateway: _socket.socket) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -34,6 +35,7 @@ class GatewayLink:
         self.python_env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         self.log = home.join("gateway.log")
         self._losses = 0
+        self._replace: Callable[[], Awaitable[None]] | None = None
         self._decide, self._report = decide, report
         self._line: asyncio.Transport | None = None
         self._reader: asyncio.Task[None] | None = None
@@ -60,8 +62,12 @@ class GatewayLink:
         return self._line is not None
 
     async def start(self, bwrap: str | None) -> None:
-        if self._line is not None:
-            return
+        """If it then dies, it is replaced once, for a command that may be on its way to it."""
+        self._replace = functools.partial(self._launch, bwrap)
+        if self._line is None:
+            await self._launch(bwrap)
+
+    async def _launch(self, bwrap: str | None) -> None:
         async with self._connecting:
             child, loop = None, asyncio.get_running_loop()
             deadline = loop.time() + _START_LIMIT_S
@@ -100,6 +106,7 @@ class GatewayLink:
 
     async def close(self) -> None:
         """The gateway exits at once, or else after the last command that it serves."""
+        self._replace = None
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.call("dismiss"), 2)
         if self._line is not None and self._reader is not None:
@@ -122,6 +129,10 @@ class GatewayLink:
             self._questions.popitem()[1].cancel()
         for number in self._calls:
             self._receive({"id": number, "result": None})
+        if replace := self._replace:
+            self._replace = None
+            with contextlib.suppress(Refused, OSError):  # the next command says why
+                await replace()
 
     def _receive(self, message: dict[str, Any]) -> None:
         match message:
