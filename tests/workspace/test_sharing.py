@@ -268,3 +268,14 @@ def test_work_that_a_script_reverts_or_deletes_comes_back_without_git(desk):
         "import shutil; shutil.rmtree('d'); open('f', 'w').write('old')"
     )
     assert (desk.get("f"), desk.get("d/g")) == (b"new", b"made")
+
+
+def test_a_line_added_beside_anothers_overwrites_nothing_and_hides_no_later_loss(desk):
+    a, b, c = map(desk.agent, ("alice", "bob", "carol"))
+    b.write("f", "bob = 1\n")
+    for agent in (c, a, c):
+        line = f"{agent.name} = {agent.steps}\\n"
+        assert "overwrote" not in agent.python(f"with open('f', 'ab') as f: f.write(b'{line}')")
+    assert "overwritten" not in a.told() + b.told() + c.told()
+    result = c.python("with open('f', 'wb') as f: f.write(b'bob = 1\\ncarol = 9\\n')")
+    assert "overwrote work of alice" in result and "bob" not in result

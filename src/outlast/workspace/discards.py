@@ -1,7 +1,7 @@
 """What a command did to other sessions' work: what comes back, and who must be told."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 
 from outlast.workspace.contents import Contents, runs
@@ -114,9 +114,7 @@ def victims(
                 work[earlier.author.session] += earlier.changes
         for session, changes in work.items():
             lost = [
-                run
-                for run in runs(changes)[-8:]
-                if contents.shows(after, run) is not True and _had(contents, before, run, revision)
+                run for run in runs(changes)[-8:] if _took(contents, run, before, after, revision)
             ]
             if lost and revision.author.kind != "restored" and not is_at_work(session):
                 lost = [run for run in lost if not _is_committed(contents, committed, run)]
@@ -136,6 +134,16 @@ def _is_committed(contents: Contents, committed: Committed, run: Change) -> bool
     return False
 
 
-def _had(contents: Contents, version: str, run: Change, revision: Revision) -> bool:
-    shown = contents.shows(version, run)
-    return shown is not False if revision.author.kind == "restored" else shown is True
+def _took(contents: Contents, run: Change, before: str, after: str, revision: Revision) -> bool:
+    if (has := contents.shows(after, run)) or (had := contents.shows(before, run)) is False:
+        return False
+    if revision.author.kind == "restored" or (had and has is False):
+        return True
+    versions = (run.before, run.after, before, after)
+    if run.after == ABSENT or not all(map(is_restorable, versions)):
+        return bool(had)
+    # A merge cannot tell a lost line from one that has only gained a neighbour.
+    old, new, was, now = (
+        Counter(filter(bytes.strip, contents.read(version).splitlines())) for version in versions
+    )
+    return bool(((new - old) & was) - now or ((old - new) - was) & now)
