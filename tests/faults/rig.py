@@ -117,7 +117,9 @@ class Rig:
                         with contextlib.suppress(OSError):
                             if os.readlink(f"{folder}/{name}") == self.home.keeper_lock:
                                 return "keeper"
-                return "wrapper"
+                parent = process.parent()
+                is_command = parent and self.role_of(parent) == "wrapper"  # before its exec
+                return "other" if is_command else "wrapper"
         return "other"
 
     def freeze(self):
