@@ -32,7 +32,10 @@ def reach(home: Home, *, start: bool, after_loss: bool = False) -> Stream | None
             waited_s = time.monotonic() - began
         code = child.poll() if child else 0
         if code is not None and code > 0:
-            raise HostUnavailable(f"The host could not start. {log_tail(home, log_offset)}")
+            cause = log_tail(home, log_offset) or (
+                f"It could not even write {home.host_log}. Free some space or check that disk."
+            )
+            raise HostUnavailable(f"The host could not start. {cause}")
         if code is not None and (state := locks.probe(home.host_lock)) != "held":
             if state == "unknown":
                 raise HostUnavailable(
@@ -68,7 +71,8 @@ def log_tail(home: Home, offset: int = 0) -> str:
     try:
         with open(home.host_log, "rb") as log:
             log.seek(max(offset, os.fstat(log.fileno()).st_size - LOG_TAIL_BYTES))
-            return f"From {home.host_log}:\n{log.read().decode(errors='replace').strip()}"
+            text = log.read().decode(errors="replace").strip()
+            return text and f"From {home.host_log}:\n{text}"
     except OSError:
         return ""
 
