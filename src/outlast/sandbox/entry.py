@@ -24,7 +24,7 @@ assert sys.platform != "win32"
 if sys.platform == "linux":
     from outlast.sandbox.linux import confinement
 
-_REPLACEMENT_WAIT_S = 2  # for the host to replace a gateway that has just died
+_REPLACEMENT_WAIT_S = 5  # for the host to replace a gateway that has just died
 
 
 def needs_fork(entry: Mapping[str, Any]) -> bool:

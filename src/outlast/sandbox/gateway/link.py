@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import functools
 import itertools
 import json
 import os
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 _START_LIMIT_S = 30
 _KILLED = -9
+_MOST_REPLACEMENTS = 5  # a dying gateway may still accept a connection, which then counts as one
 _KEPT_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LD_LIBRARY_PATH")
 
 
@@ -34,8 +34,8 @@ class GatewayLink:
         self.address = transport.address(home.path, backend)
         self.python_env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         self.log = home.join("gateway.log")
-        self._losses = 0
-        self._replace: Callable[[], Awaitable[None]] | None = None
+        self._bwrap: str | None = None
+        self._losses = self._replacements_left = 0
         self._decide, self._report = decide, report
         self._line: asyncio.Transport | None = None
         self._reader: asyncio.Task[None] | None = None
@@ -62,19 +62,19 @@ class GatewayLink:
         return self._line is not None
 
     async def start(self, bwrap: str | None) -> None:
-        """If it then dies, it is replaced once, for a command that may be on its way to it."""
-        self._replace = functools.partial(self._launch, bwrap)
+        """If it then dies, it is replaced, for a command that may be on its way to it."""
+        self._bwrap, self._replacements_left = bwrap, _MOST_REPLACEMENTS
         if self._line is None:
-            await self._launch(bwrap)
+            await self._launch()
 
-    async def _launch(self, bwrap: str | None) -> None:
+    async def _launch(self) -> None:
         async with self._connecting:
             child, loop = None, asyncio.get_running_loop()
             deadline = loop.time() + _START_LIMIT_S
             while not await self.rejoin():
                 # It exits with 0 when another, which may itself be leaving, holds the lock.
                 if child is None or child.poll() in (0, _KILLED):
-                    arguments = [self.address, *filter(None, [bwrap])]
+                    arguments = [self.address, *filter(None, [self._bwrap])]
                     child = daemon.launch(
                         "outlast.sandbox.gateway",
                         arguments,
@@ -106,7 +106,7 @@ class GatewayLink:
 
     async def close(self) -> None:
         """The gateway exits at once, or else after the last command that it serves."""
-        self._replace = None
+        self._replacements_left = 0
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.call("dismiss"), 2)
         if self._line is not None and self._reader is not None:
@@ -129,10 +129,10 @@ class GatewayLink:
             self._questions.popitem()[1].cancel()
         for number in self._calls:
             self._receive({"id": number, "result": None})
-        if replace := self._replace:
-            self._replace = None
+        if self._replacements_left:
+            self._replacements_left -= 1
             with contextlib.suppress(Refused, OSError):  # the next command says why
-                await replace()
+                await self._launch()
 
     def _receive(self, message: dict[str, Any]) -> None:
         match message:
