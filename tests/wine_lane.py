@@ -2,6 +2,7 @@
 
 import ctypes
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,8 @@ CANNOT_RUN = {
 }
 # Playwright and the providers' SDKs are not installed in the lane.
 NOT_INSTALLED_FOR = ("tests/web", "tests/models/test_official_sdks.py")
+# In the run's own prefix. After a crash of Wine's server, the next attempt leaves these out.
+PASSED = Path("Z:/srv/passed")
 
 
 def is_the_lane(config):
@@ -87,3 +90,11 @@ def pytest_collection_modifyitems(config, items):
         for pattern, reason in CANNOT_RUN.items():
             if fnmatchcase(item.nodeid, pattern):
                 item.add_marker(pytest.mark.skip(reason=reason))
+    passed = set(PASSED.read_text("utf-8").splitlines() if PASSED.exists() else ())
+    items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" and report.passed:
+        with open(PASSED, "a", encoding="utf-8") as file:
+            print(report.nodeid, file=file)

@@ -99,7 +99,7 @@ def test_a_nested_working_folder_is_accepted_with_either_separator(shared_machin
 
 def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(reconfigured):
     machine = reconfigured
-    machine.configure("")
+    machine.configure("[sandbox]")  # the defaults
     machine.write("effect.py", "open('ran', 'w')")
     machine.model([call("shell", command="python effect.py"), "Done."])
     machine.outlast("run", "--name", "one", "go", code=3)
@@ -112,7 +112,7 @@ def test_with_no_sandbox_a_command_waits_for_approval_before_any_intent(reconfig
 
 def test_by_default_instructions_are_read_and_file_tools_need_no_approval(reconfigured):
     machine = reconfigured
-    machine.configure("")
+    machine.configure("[sandbox]")
     machine.write("default/AGENTS.md", "THE RULE\r\n")
     machine.write("default/a.txt", "old\r\n")
     script = [call("read", path="a.txt"), call("edit", path="a.txt", old="old", new="new")]
