@@ -100,3 +100,21 @@ def test_a_switch_of_model_in_a_compaction_sends_no_key_to_the_old_address(machi
     switched.set()
     machine.wait_state("one", "idle")
     assert not old.rejections and new.requests and machine.events("one", "compacted")
+
+
+def test_short_results_are_kept_whole_through_compactions(machine):
+    sizes = itertools.cycle([*range(1, 12), 600])
+    steps = iter(range(800))
+
+    def script(request):
+        if not request.tools:
+            return "Notes."
+        if next(steps, None) is None:
+            return "Done."
+        machine.write("notes", "x" * next(sizes))
+        return call("read", path="notes")
+
+    model = machine.model(script, context_window=12_000)
+    machine.outlast("run", "--name", "one", "keep reading")
+    assert len(machine.events("one", "compacted")) > 5
+    assert not any(b"characters left out" in each.body for each in model.requests if each.tools)

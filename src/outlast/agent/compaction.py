@@ -131,7 +131,7 @@ def _tail_length(messages: Sequence[Message], budget_tokens: int) -> int:
 
 def _count_clippable(tail: Sequence[Message], budget_tokens: int) -> int:
     """How many messages share the budget; 1 if the tail fits as it is."""
-    if estimate_tokens(tail) <= budget_tokens:
+    if sum(estimate_tokens([message]) for message in tail) <= budget_tokens:  # as it was chosen
         return 1
     return max(1, sum(not isinstance(message, AssistantMessage) for message in tail))
 
