@@ -1,5 +1,6 @@
 """Seeded nonsense, for each parser that is Outlast's own. An error is fine; a crash is not."""
 
+import itertools
 import json
 import random
 import socket
@@ -140,6 +141,14 @@ def test_any_request_gets_an_answer(rig, take, pids):
             sound = {name: known.get(name, value) for name, value in fields.items()}
             for params in variations(sound, chance, 3):
                 ask(line(method, params))
+        place = {"workspace": str(take.root), "env": take.env}
+        command = take.call("exec.start", argv=":", **place)["id"]
+        guest = take.call("session.start", role="guest", **place)["session"]["id"]
+        made = take.call("call.make", session=guest, tool="read", arguments={"path": "."})
+        take.call("call.result", **made)
+        for other, (method, fields) in itertools.product((command, guest), REQUESTS.items()):
+            meant = known | {"session": other}  # a short name above may stand for any kind
+            ask(line(method, {name: meant.get(name, value) for name, value in fields.items()}))
         for _ in range(1000):
             ask(garbled(line("sessions.recent", {"session": session, "count": 1}), chance))
         for nonsense in (b"", b"[]", b"[" * 100_000, b'{"params":' * 100_000, b"\xef\xbb\xbf{}"):

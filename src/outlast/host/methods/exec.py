@@ -96,6 +96,8 @@ async def read(host: Host, params: Read) -> object:
     """Waits for output past the offsets. After the last: the `result`, or else the `status`."""
     session = host.sessions.load(params.session)
     state = session.state
+    if state.created.role != "exec":
+        raise UsageError(f"{session.name} is not an `exec`. Use `outlast log {session.name}`.")
     while True:
         over = not state.calls or state.parked or state.approvals
         intents = host.journal.read(session=session.id, types=[Intent], newest_first=True, limit=1)
