@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
@@ -156,6 +157,16 @@ def test_many_commands_leave_no_files_descriptors_or_wrappers(own_rig):
     rig.close(stop_keeper=True)
     wait_gone(keeper, *wrappers)
     assert os.listdir(rig.home.spools) == []
+
+
+def test_a_claim_that_is_open_for_a_moment_is_still_dropped(own_rig):
+    rig = own_rig
+    launch = rig.launch(["cmd", "/c", "exit"] if sys.platform == "win32" else ["true"])
+    assert rig.soon("run", launch).result().code == 0
+    with open(claims.path(rig.home, launch.id, "claim"), "rb") as held:
+        threading.Timer(0.05, held.close).start()
+        claims.drop(rig.home, launch.id, keep_output=False)
+    assert claims.claimed_ids(rig.home) == []
 
 
 def test_a_pipe_carries_whole_lines_and_outlives_its_host(own_rig):

@@ -29,6 +29,7 @@ from outlast.system import disk
 OUTPUT_SUFFIXES = ("out", "out.tail", "err", "err.tail")
 KEPT_OUTPUT_BYTES = 256 * 1024 * 1024
 KEPT_OUTPUT_FILES = 2000
+_DROP_ATTEMPTS = 200
 
 # Capitals are escaped too, for file systems that ignore case.
 _UNSAFE = re.compile(r"[^a-z0-9_-]")
@@ -144,8 +145,16 @@ def read_exit(home: Home, command_id: str) -> dict[str, Any] | None:
 
 
 def drop(home: Home, command_id: str, keep_output: bool) -> None:
-    suffixes = ("claim", *(() if keep_output else OUTPUT_SUFFIXES))
-    _remove(path(home, command_id, suffix) for suffix in suffixes)
+    # On Windows, no link to a ledger can be deleted in the moment that its wrapper has it open.
+    for _ in range(_DROP_ATTEMPTS):
+        try:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(path(home, command_id, "claim"))
+            break
+        except PermissionError:
+            time.sleep(0.005)
+    if not keep_output:
+        _remove(path(home, command_id, suffix) for suffix in OUTPUT_SUFFIXES)
 
 
 def prune(home: Home) -> None:
