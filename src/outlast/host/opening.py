@@ -47,7 +47,11 @@ async def new_settings(host: Host, folder: str, choices: Choices, role: Role) ->
         endpoint = resolve_endpoint(choices.model, choices.env, config)
     mode = choices.sandbox or config.sandbox.mode
     backend = await host.sandboxes.admit(
-        mode, root, config, _split(choices, config)[0], meanwhile=lambda: endpoint and host.models
+        mode,
+        root,
+        config,
+        variables_of(choices, config)[0],
+        meanwhile=lambda: endpoint and host.models,
     )
     settings = Settings(root, disk.identity(root), project_of(root), mode, backend, endpoint)
     return await _limited(settings, choices, 0, 0)
@@ -64,7 +68,7 @@ def create(
     key: str | None = None,
 ) -> Session:
     host.workspaces.open(settings.workspace)
-    public, secrets = _split(choices, load_config(host.home, settings.workspace))
+    public, secrets = variables_of(choices, load_config(host.home, settings.workspace))
     session = host.sessions.create(name, role, settings, public, secrets, origin=origin, key=key)
     session.attended = choices.attended
     return session
@@ -79,7 +83,7 @@ async def reopen(host: Host, session: Session, choices: Choices, relink: str | N
     if choices.keep_env:
         supply(host, session, choices.env)
         choices = replace(choices, env=session.env | session.secrets)
-    public, secrets = _split(choices, config)
+    public, secrets = variables_of(choices, config)
     mode = choices.sandbox or session.settings.sandbox
     backend = await host.sandboxes.admit(mode, root, config, public)
     settings = replace(session.settings, sandbox=mode, backend=backend)
@@ -120,7 +124,7 @@ def _restore_secrets(host: Host, session: Session, env: dict[str, str]) -> None:
     host.give_secrets(session, secrets | session.secrets)
 
 
-def _split(choices: Choices, config: Config) -> tuple[dict[str, str], dict[str, str]]:
+def variables_of(choices: Choices, config: Config) -> tuple[dict[str, str], dict[str, str]]:
     return split_environment(choices.env, config.key_variables)
 
 

@@ -20,7 +20,7 @@ from outlast.sandbox.gateway.link import GatewayLink
 from outlast.sandbox.gateway.proxy import Verdict
 from outlast.sandbox.guard import Guard, uncovered
 from outlast.sandbox.listeners import listening_ports
-from outlast.sandbox.notices import UNCONFINED, notice
+from outlast.sandbox.notices import UNCONFINED
 from outlast.sandbox.permissions import Permissions
 from outlast.sandbox.policy import Policy, for_session, spell_out
 from outlast.sandbox.rules import Rules
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from outlast.process.records import Launch
     from outlast.sandbox.check.snapshots import Snapshots
     from outlast.tools.base import Call
-
-__all__ = ["Port", "Sandboxes", "notice"]
 
 _BLOCKS_KEPT = 5
 _FRESH_S = 0.005

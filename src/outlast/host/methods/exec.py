@@ -12,7 +12,6 @@ import msgspec
 from outlast.agent import folders
 from outlast.agent.session import Session
 from outlast.config import load_config
-from outlast.environment import split_environment
 from outlast.errors import Conflict, UsageError
 from outlast.host import opening
 from outlast.host.methods import SessionParams, change, repeatable
@@ -51,7 +50,7 @@ async def start(host: Host, params: Start) -> object:
     if any("\0" in word for word in argv):
         raise UsageError("An argument holds a NUL, which no program can be given.")
     key = params.key and f"exec:{root}\n{params.key}"
-    secrets = split_environment(params.env, config.key_variables)[1]
+    secrets = opening.variables_of(params, config)[1]
     arguments = ExecArguments(argv, params.timeout, params.stdin or None).masked(secrets)
     if not (earlier := _earlier(host, key, arguments)):
         settings = await opening.new_settings(host, params.workspace, params, "exec")
