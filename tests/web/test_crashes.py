@@ -36,6 +36,7 @@ def test_a_kill_mid_stream_and_mid_command_loses_and_doubles_nothing(
     assert "Reconnecting to the host" in page.evaluate("[...banners]")
 
     machine.kill_host()
+    machine.outlast("host", "start")  # or the refresh may find no host to replace
     machine.outlast("host", "refresh")
     expect(page.locator(".banner")).to_have_count(0)
     expect(page.locator(".live-output")).to_have_text("began effect")
