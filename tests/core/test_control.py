@@ -8,7 +8,7 @@ from support.machine import is_alive, wait_for
 
 from outlast.journal.upkeep import verify_home
 from outlast.system import locks
-from outlast.testing import Usage, attempts, call, http_error, quota_exhausted, reply
+from outlast.testing import Usage, attempts, call, http_error, quota_exhausted, reply, think
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -179,6 +179,17 @@ def test_a_reply_cut_by_the_output_limit_is_never_the_answer(machine):
     machine.model(lambda request: reply("It goes on and", stop="length"))
     failed = machine.outlast("run", "go", code=1)
     assert failed.stdout == "" and "output limit" in failed.stderr
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
+def test_an_empty_reply_does_not_pass_for_a_finished_task(machine, wire):
+    model = machine.model(["", think("Hm."), call("shell", command="echo hi"), " ", "Done."], wire)
+    assert machine.outlast("run", "go").stdout == "Done.\n"
+    assert "Your reply was empty" in model.requests[1].last.text
+
+    silent = machine.model(lambda request: "", wire)
+    assert "keep coming back empty" in machine.outlast("run", "go", code=1).stderr
+    assert len(silent.requests) == 3
 
 
 def test_fork_copies_the_context_up_to_a_step_and_archive_frees_the_name(machine):

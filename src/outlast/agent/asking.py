@@ -15,10 +15,16 @@ from outlast.team import children
 if TYPE_CHECKING:
     from outlast.agent.session import Session
 
-MOST_CUT_OFF_REPLIES = 3
+MOST_UNUSABLE_REPLIES = 3  # in a row
 MOST_OVERFLOWS = 8  # for one step; each costs a summary
+# What the model is told, and what the user is told if that does not help.
 _CUT_OFF = (
-    "Your reply reached the output limit, and no call in it was run. Go on, in smaller pieces."
+    "Your reply reached the output limit, and no call in it was run. Go on, in smaller pieces.",
+    "The model's replies keep reaching its output limit. Ask for less at a time.",
+)
+_EMPTY = (
+    "Your reply was empty. Go on with the task, or say that it is done.",
+    "The model's replies keep coming back empty. Try again, or choose another model.",
 )
 
 
@@ -125,18 +131,19 @@ def _record(session: Session, reply: Reply) -> None:
     state, endpoint = session.state, session.conversation.endpoint
     cost_usd = requests.charge(session, endpoint, reply.usage)
     session.record(Replied(state.steps + 1, endpoint.model, reply.blocks, reply.usage, cost_usd))
-    session.cut_off_replies = session.cut_off_replies + 1 if reply.stop == "length" else 0
+    unusable_before, session.unusable_replies = session.unusable_replies, 0
     if any(isinstance(block, ToolCall) for block in reply.blocks) or state.interrupting:
         return
     text = "".join(block.text for block in reply.blocks if isinstance(block, Text))
     if reply.stop == "refused":
         session.record(TurnEnded("failed", f"The model refused. {text}".strip()))
-    elif session.cut_off_replies >= MOST_CUT_OFF_REPLIES:
-        session.cut_off_replies = 0
-        reason = "The model's replies keep reaching its output limit. Ask for less at a time."
-        session.record(TurnEnded("failed", reason))
-    elif reply.stop == "length":
-        session.notify(_CUT_OFF)
+    elif reply.stop == "length" or not text.strip():
+        advice, reason = _CUT_OFF if reply.stop == "length" else _EMPTY
+        if unusable_before + 1 < MOST_UNUSABLE_REPLIES:
+            session.unusable_replies = unusable_before + 1
+            session.notify(advice)
+        else:
+            session.record(TurnEnded("failed", reason))
     elif not any(mail.sender == "user" for mail in state.inbox.values()):
         session.record(TurnEnded("done", text))
 

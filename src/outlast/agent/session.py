@@ -49,7 +49,7 @@ class Session:
         self.name = state.created.name
         self.tools: dict[str, Tool[Any, Any]] | None = None
         self.prompted_for = state.settings if state.prompt else None
-        self.cut_off_replies = 0
+        self.unusable_replies = 0
         self.awaits_key = False
         self.attended = False  # its turn was started by a client that can answer approvals
         self.conversation: Conversation | None = None
