@@ -45,6 +45,7 @@ CANNOT_RUN = {
     "*::test_a_paused_host_*": "Wine does not report that a thread is suspended",
     "*test_shells.py::*git-bash?": "under Wine, MSYS cannot fork and prints a warning as it starts",
     "*junction*": "Wine cannot create junctions",
+    "*::test_alternate_streams_are_kept": "Wine has no alternate streams",
     "*::test_a_path_of_600_characters_has_a_canonical_name": (
         "Wine's GetFinalPathNameByHandle stops at 260 characters"
     ),

@@ -1,5 +1,6 @@
 import errno
 import os
+import stat
 import sys
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from outlast.system import beneath
 
 CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+windows_only = pytest.mark.skipif(sys.platform != "win32", reason="Windows' own mechanism")
 
 
 @pytest.fixture
@@ -100,7 +102,48 @@ def test_a_link_swapped_in_afterwards_redirects_nothing(root, link_to_outside):
     assert (root.parent / "outside" / "f").read_bytes() == b"outside"
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="Windows' own mechanism")
+def replace_keeping_attributes(path):
+    with beneath.open_folder(str(path.parent), "") as folder:
+        with open(folder.open("next", CREATE), "wb") as file:
+            folder.copy_attributes(file.fileno(), path.name)
+            file.write(b"new")
+        folder.replace("next", path.name)
+    assert path.read_bytes() == b"new"
+
+
+@windows_only
+def test_a_private_and_hidden_file_stays_so(root):
+    import win32file
+    import win32security as rights
+
+    from outlast.system.win32 import security
+
+    def admitted():
+        entries = rights.GetFileSecurity(str(path), dacl).GetSecurityDescriptorDacl()
+        return {str(entries.GetAce(index)[2]) for index in range(entries.GetAceCount())}
+
+    path, dacl = root / "f", rights.DACL_SECURITY_INFORMATION
+    path.write_bytes(b"old")
+    by_default = admitted()
+    private = f"D:P(A;;FA;;;{security.user()})(A;;FA;;;SY)"
+    descriptor = rights.ConvertStringSecurityDescriptorToSecurityDescriptor(private, 1)
+    rights.SetFileSecurity(str(path), dacl, descriptor)
+    win32file.SetFileAttributes(str(path), stat.FILE_ATTRIBUTE_HIDDEN)
+    before = admitted()
+    replace_keeping_attributes(path)
+    assert admitted() == before != by_default
+    assert path.stat().st_file_attributes & stat.FILE_ATTRIBUTE_HIDDEN
+
+
+@windows_only
+def test_alternate_streams_are_kept(root):
+    (root / "f").write_bytes(b"old")
+    (root / "f:Zone.Identifier").write_bytes(b"[ZoneTransfer]")
+    replace_keeping_attributes(root / "f")
+    assert (root / "f:Zone.Identifier").read_bytes() == b"[ZoneTransfer]"
+
+
+@windows_only
 def test_an_open_folder_cannot_be_moved_and_streams_and_devices_are_refused(root):
     with beneath.open_folder(str(root), "a") as folder:
         with pytest.raises(PermissionError):

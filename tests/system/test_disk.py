@@ -176,6 +176,17 @@ def test_a_file_that_is_held_for_a_moment_is_replaced(tmp_path):
     assert path.read_bytes() == b"new"
 
 
+def test_a_read_only_file_that_is_held_for_a_moment_is_removed(tmp_path):
+    path = tmp_path / "f"
+    disk.write_atomically(path, b"old", 0o444)
+    with path.open("rb") as held:
+        threading.Timer(0.2, held.close).start()
+        disk.remove(path)
+    assert os.listdir(tmp_path) == []
+    with pytest.raises(FileNotFoundError):
+        disk.remove(path)
+
+
 @windows_only
 def test_a_file_that_stays_held_is_left_whole_and_the_cause_is_named(tmp_path):
     path = tmp_path / "f"

@@ -29,7 +29,6 @@ from outlast.system import disk
 OUTPUT_SUFFIXES = ("out", "out.tail", "err", "err.tail")
 KEPT_OUTPUT_BYTES = 256 * 1024 * 1024
 KEPT_OUTPUT_FILES = 2000
-_DROP_ATTEMPTS = 200
 
 # Capitals are escaped too, for file systems that ignore case.
 _UNSAFE = re.compile(r"[^a-z0-9_-]")
@@ -146,13 +145,8 @@ def read_exit(home: Home, command_id: str) -> dict[str, Any] | None:
 
 def drop(home: Home, command_id: str, keep_output: bool) -> None:
     # On Windows, no link to a ledger can be deleted in the moment that its wrapper has it open.
-    for _ in range(_DROP_ATTEMPTS):
-        try:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(path(home, command_id, "claim"))
-            break
-        except PermissionError:
-            time.sleep(0.005)
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        disk.remove(path(home, command_id, "claim"))
     if not keep_output:
         _remove(path(home, command_id, suffix) for suffix in OUTPUT_SUFFIXES)
 

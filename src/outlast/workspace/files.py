@@ -96,9 +96,9 @@ def publish(root: str, path: str, version: str, data: bytes) -> None:
                 return
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with open(folder.open(TEMPORARY_NAME, flags, 0o600), "wb") as file:
+                folder.copy_attributes(file.fileno(), name)  # first, for they may keep others out
                 file.write(data)
                 file.flush()
-                folder.copy_attributes(file.fileno(), name)
                 folder.set_mode(file.fileno(), permissions(version))
                 disk.sync_file(file.fileno())
 

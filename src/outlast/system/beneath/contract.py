@@ -22,7 +22,8 @@ class Folder(Protocol):
         """Give an open file these permission bits, as far as the platform has them."""
 
     def copy_attributes(self, descriptor: int, name: str) -> None:
-        """Give an open file the named one's owner, ACL and extended attributes, where we may."""
+        """Give an open file the named one's ACL and extended attributes (on Windows, its streams
+        and whether it is hidden), and on POSIX its owner, where we may."""
 
     def replace(self, source: str, target: str) -> None:
         """Rename in one step, waiting a while for a program that holds the target open."""

@@ -14,7 +14,7 @@ assert sys.platform == "win32"
 from outlast.system.beneath.names import components
 from outlast.system.disk import windows as disk
 from outlast.system.disk.windows_names import refuse_name, shorten
-from outlast.system.win32 import api
+from outlast.system.win32 import api, attributes
 from outlast.system.win32.handles import open_file
 from outlast.system.win32.structures import FILE_ATTRIBUTE_TAG_INFO
 
@@ -79,13 +79,15 @@ class PinnedFolder:
         os.chmod(self._opened[descriptor], mode)  # os.fchmod needs Python 3.13
 
     def copy_attributes(self, descriptor: int, name: str) -> None:
-        """A new file takes its access rights from its folder, whoever owns it."""
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_ISREG(self.stat(name).st_mode):
+                attributes.copy(self.path_of(name), self._opened[descriptor])
 
     def replace(self, source: str, target: str) -> None:
         disk.replace(self.path_of(source), self.path_of(target))
 
     def remove(self, name: str) -> None:
-        disk.change_name(self.path_of(name), os.unlink)
+        disk.remove(self.path_of(name))
 
     def remove_folder(self, name: str) -> None:
         os.rmdir(self.path_of(name))

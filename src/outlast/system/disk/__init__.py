@@ -17,6 +17,7 @@ else:
 sync_file = _adapter.sync_file
 sync_folder = _adapter.sync_folder
 replace = _adapter.replace
+remove = _adapter.remove
 is_network_share = _adapter.is_network_share
 canonical = _adapter.canonical
 any_length = _adapter.any_length

@@ -18,6 +18,9 @@ class Disk(Protocol):
     def replace(self, source: AnyPath, target: AnyPath) -> None:
         """Rename over the target in one step, waiting a while for a program that holds it open."""
 
+    def remove(self, path: AnyPath) -> None:
+        """Delete a file, though it is read-only, waiting as `replace` does."""
+
     def make_private_folder(self, path: AnyPath) -> None:
         """Create the folder and its parents if need be, and close it to other users. Raises
         PermissionError if it belongs to one of them."""

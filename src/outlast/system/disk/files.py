@@ -32,8 +32,7 @@ def write_atomically(disk: Disk, path: AnyPath, data: bytes, mode: int | None) -
         disk.replace(temporary, path)
     except OSError:
         if os.path.exists(temporary):
-            os.chmod(temporary, 0o600)  # Windows does not delete a read-only file
-            os.unlink(temporary)
+            disk.remove(temporary)
         raise
     disk.sync_folder(folder)
 

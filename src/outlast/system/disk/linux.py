@@ -12,6 +12,7 @@ _NETWORK_FILE_SYSTEMS = frozenset(
 )
 
 replace = posix.replace
+remove = posix.remove
 make_private_folder = posix.make_private_folder
 any_length = posix.any_length
 refuse_name = posix.refuse_name

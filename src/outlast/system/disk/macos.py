@@ -11,6 +11,7 @@ _MAXPATHLEN = 1024
 _O_EVTONLY = 0x8000  # opens without reading, so a cloud file is not downloaded
 
 replace = posix.replace
+remove = posix.remove
 make_private_folder = posix.make_private_folder
 any_length = posix.any_length
 refuse_name = posix.refuse_name

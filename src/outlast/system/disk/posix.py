@@ -30,6 +30,10 @@ def replace(source: AnyPath, target: AnyPath) -> None:
     os.replace(source, target)
 
 
+def remove(path: AnyPath) -> None:
+    os.remove(path)
+
+
 def make_private_folder(path: AnyPath) -> None:
     os.makedirs(path, 0o700, exist_ok=True)
     status = os.stat(path)

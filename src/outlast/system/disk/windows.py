@@ -49,10 +49,14 @@ def sync_folder(path: AnyPath) -> None:
 
 def replace(source: AnyPath, target: AnyPath) -> None:
     flags = _MOVEFILE_REPLACE_EXISTING | _MOVEFILE_WRITE_THROUGH
-    change_name(target, lambda path: api.MoveFileExW(any_length(source), path, flags))
+    _change_name(target, lambda path: api.MoveFileExW(any_length(source), path, flags))
 
 
-def change_name(target: AnyPath, change: Callable[[str], object]) -> None:
+def remove(path: AnyPath) -> None:
+    _change_name(path, os.remove)
+
+
+def _change_name(target: AnyPath, change: Callable[[str], object]) -> None:
     """Replace or remove a file as POSIX would: though it is read-only, or open for a moment."""
     path = any_length(target)
     read_only = os.path.exists(path) and not os.access(path, os.W_OK)

@@ -97,6 +97,10 @@ MoveFileExW = _bind("MoveFileExW", _BOOL, LPCWSTR, LPCWSTR, DWORD)
 LockFileEx = _bind("LockFileEx", _BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
 UnlockFile = _bind("UnlockFile", _BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD)
 GetDriveTypeW = _bind("GetDriveTypeW", _VALUE, LPCWSTR)
+SetFileAttributesW = _bind("SetFileAttributesW", _BOOL, LPCWSTR, DWORD)
+FindFirstStreamW = _bind("FindFirstStreamW", _HANDLE, LPCWSTR, DWORD, LPVOID, DWORD)
+FindNextStreamW = _bind("FindNextStreamW", _VALUE, HANDLE, LPVOID)
+FindClose = _bind("FindClose", _BOOL, HANDLE)
 GetFileInformationByHandleEx = _bind(
     "GetFileInformationByHandleEx", _BOOL, HANDLE, DWORD, LPVOID, DWORD
 )
@@ -154,6 +158,7 @@ ConvertStringSecurityDescriptorToSecurityDescriptorW = _bind_security(
 GetSecurityInfo = _bind_security(
     "GetSecurityInfo", _STATUS, HANDLE, DWORD, DWORD, LPVOID, LPVOID, LPVOID, LPVOID, LPVOID
 )
+GetFileSecurityW = _bind_security("GetFileSecurityW", _BOOL, LPCWSTR, DWORD, LPVOID, DWORD, _PDWORD)
 SetFileSecurityW = _bind_security("SetFileSecurityW", _BOOL, LPCWSTR, DWORD, LPVOID)
 GetUserProfileDirectoryW = _bind(
     "GetUserProfileDirectoryW", _BOOL, HANDLE, LPWSTR, _PDWORD, library=_profiles

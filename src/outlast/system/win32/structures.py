@@ -1,6 +1,16 @@
 """Layouts from winnt.h, winbase.h and wincon.h. Runs of unused fields are folded into arrays."""
 
-from ctypes import Structure, c_int16, c_int32, c_size_t, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    Structure,
+    c_int16,
+    c_int32,
+    c_size_t,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    c_wchar,
+)
 
 
 class COORD(Structure):
@@ -84,3 +94,7 @@ class INPUT_RECORD(Structure):
         ("UnicodeChar", c_uint16),
         ("dwControlKeyState", c_uint32),
     )
+
+
+class WIN32_FIND_STREAM_DATA(Structure):
+    _fields_ = (("StreamSize", c_uint64), ("cStreamName", c_wchar * (260 + 36)))
