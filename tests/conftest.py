@@ -6,8 +6,10 @@ from support.machine import Machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-# A shell starts background jobs with it ignored, which the commands under test would inherit.
+# A background job or `nohup` has these ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from outlast.display import one_line
+from outlast.errors import StorageError
 from outlast.host import feed
 from outlast.host.methods import Params, SessionParams, query
 from outlast.journal.events import Queued, Replied, Result, TurnEnded, type_name
@@ -54,19 +55,27 @@ def _is_listed(info: SessionInfo) -> bool:
     return info.state != "archived"
 
 
+async def _once_stored(host: Host, answer: object) -> object:
+    """So that a crash takes back nothing that was shown, and the events behind it can be read."""
+    with contextlib.suppress(StorageError):  # then the state says what is wrong
+        await host.journal.commit(patient=False)
+    return answer
+
+
 @query
 async def list_(host: Host, params: List) -> object:
-    return [info for info in host.sessions.all() if params.all or _is_listed(info)]
+    listed = [info for info in host.sessions.all() if params.all or _is_listed(info)]
+    return await _once_stored(host, listed)
 
 
 @query
 async def info(host: Host, params: SessionParams) -> object:
-    return host.sessions.info(params.session)
+    return await _once_stored(host, host.sessions.info(params.session))
 
 
 @query
 async def latest(host: Host, params: Latest) -> object:
-    return host.sessions.info(host.sessions.latest_in(params.workspace))
+    return await _once_stored(host, host.sessions.info(host.sessions.latest_in(params.workspace)))
 
 
 @query
@@ -92,7 +101,7 @@ async def recent(host: Host, params: Recent) -> object:
 async def answer(host: Host, params: SessionParams) -> object:
     """The last `TurnEnded`, if there is one."""
     ends = host.journal.read(session=params.session, types=[TurnEnded], limit=1, newest_first=True)
-    return ends[0] if ends else None
+    return await _once_stored(host, ends[0] if ends else None)
 
 
 @query
