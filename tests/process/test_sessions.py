@@ -12,6 +12,7 @@ import pytest
 from process.rig import ESCAPING, linux_only, posix_only, results_of, wait_gone
 from support.machine import HAS_SANDBOX, is_alive, kill, needs_sandbox, wait_for
 
+from outlast.agent.state import RECENT_JOBS
 from outlast.client.keeper import keeper_status
 from outlast.process import claims
 from outlast.testing import call
@@ -170,6 +171,22 @@ def test_waiting_no_time_for_a_job_returns_and_a_bad_time_is_refused(shared_mach
     assert "Still running" in at_once
     assert "number of seconds" in refused
     assert "ended" in killed
+
+
+def test_only_the_latest_ended_jobs_are_kept_and_no_name_is_used_again(shared_machine):
+    def script(request):
+        number = len(request.results) // 2 + 1
+        if number <= RECENT_JOBS + 2:
+            start = call("shell", command=f"echo said {number}", background=True)
+            return (
+                call("job", action="wait", id=f"j{number}") if len(request.results) % 2 else start
+            )
+        return "Done." if "j3 (" in request.results[-1] else call("job", action="list")
+
+    model = shared_machine.model(script)
+    shared_machine.outlast("run", "work")
+    listed = re.findall(r"^j(\d+) .*said (\d+)$", model.requests[-1].results[-1], re.M)
+    assert listed == [(str(number),) * 2 for number in range(3, RECENT_JOBS + 3)]
 
 
 def test_a_job_outlives_host_and_keeper_and_wakes_its_session_once(machine):

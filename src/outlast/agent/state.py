@@ -14,6 +14,7 @@ from outlast.team.mailbox import Mailbox
 Step = Literal["calls", "close", "wind_up", "compact", "ask"]
 
 RECENT_FILES = 8
+RECENT_JOBS = 100
 
 
 class PendingCall(Struct):
@@ -49,7 +50,9 @@ class SessionState:
         self.calls: dict[str, PendingCall] = {}
         self.approvals: dict[str, e.Asked] = {}
         self.running: dict[str, e.Started] = {}
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, Job] = {}  # those that run, and the latest to end
+        self.jobs_started = 0
+        self._ended_jobs: list[str] = []
         self.seen: dict[str, str] = {}
         self.changed_files: list[str] = []
         self.conflicts: list[str] = []
@@ -146,6 +149,8 @@ class SessionState:
             self.seen.update(result.seen)
         if self.approvals:
             self.approvals = {k: v for k, v in self.approvals.items() if v.call != result.call}
+        while len(self._ended_jobs) > RECENT_JOBS and not self.calls:  # a call may rest on one
+            del self.jobs[self._ended_jobs.pop(0)]
         if result.call in self._batch:
             message = ToolMessage(result.call, result.text, result.failed, result.images)
             self._batch[result.call] = message
@@ -263,9 +268,10 @@ class SessionState:
                 self.running[event.id] = event
                 if event.kind == "job":
                     self.jobs[event.id] = Job(event, event.detail["offset"])
+                    self.jobs_started += 1
             case e.JobRead():
                 self.jobs[event.id].read_bytes = event.offset
             case e.Ended():
-                self.running.pop(event.id, None)
-                if event.id in self.jobs:
+                if self.running.pop(event.id, None) and event.id in self.jobs:
                     self.jobs[event.id].ended = event
+                    self._ended_jobs.append(event.id)

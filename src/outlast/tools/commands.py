@@ -118,7 +118,7 @@ def start_job(call: Call, label: str, *, leftovers: bool = False, agent: bool = 
     # What a command printed before it left processes behind is in its own result.
     offset = spool.size(session.home, call.key) if leftovers else 0
     detail = {"process": call.key, "leftovers": leftovers, "offset": offset, "agent": agent}
-    return session.record(Started(f"j{len(session.state.jobs) + 1}", "job", label, detail))
+    return session.record(Started(f"j{session.state.jobs_started + 1}", "job", label, detail))
 
 
 def drop_once_stored(call: Call, *, keep_output: bool) -> None:
