@@ -10,8 +10,11 @@ import sys
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 from support.machine import COMMAND, HAS_SANDBOX, Machine, wait_for
+
+from outlast.system import transport
 
 KEY = "sk-sandbox-test-0123456789abcdefghij"
 _numbers = itertools.count()
@@ -49,6 +52,13 @@ def host_for(folder, backend, who="self", settings=""):
     finally:
         print(machine.logs())
         machine.close()
+
+
+def gateway_of(machine):
+    words = {"outlast.sandbox.gateway", transport.address(machine.home.path, "bubblewrap")}
+    every = psutil.process_iter(["cmdline"])
+    (found,) = [process for process in every if words.issubset(process.info["cmdline"] or ())]
+    return found
 
 
 class Guest:

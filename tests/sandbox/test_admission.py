@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.machine import needs_sandbox
+from support.machine import kill, needs_sandbox, wait_for
 
 from outlast.errors import OutlastError
 from outlast.sandbox.places import cache_folder
 from outlast.sandbox.probe import probe_backends
 from outlast.testing import call
-from sandbox.rig import Guest, host_for, require
+from sandbox.rig import Guest, gateway_of, host_for, require
 
 BROKEN = """#!/bin/sh
 [ "$1" = --version ] && echo bubblewrap 0.9.0 && exit
@@ -71,6 +71,22 @@ def test_a_full_disk_is_named_as_the_cause_and_not_remembered(tmp_path):
 
 
 @needs_sandbox
+def test_a_probe_that_fails_as_the_gateway_dies_is_made_again(tmp_path):
+    began, go = tmp_path / "began", tmp_path / "go"
+    script = f"""#!/bin/sh
+    case "$*" in *attempt*) [ -e {began} ] || fail=1;; esac
+    [ -z "$fail" ] && exec {{real}} "$@"
+    : > {began}; until [ -e {go} ]; do /bin/sleep 0.01; done; exit 1
+    """
+    with host_for(tmp_path, "bubblewrap") as machine:
+        guest = Guest(machine, env=install(tmp_path / "bin", script))
+        started = guest.start("shell", command="echo ran")
+        wait_for(began.exists)
+        kill(gateway_of(machine).pid)
+        go.touch()
+        assert guest.finish(started)["text"] == "ran"
+
+
 def test_doctors_probe_finds_the_default_working():
     default, *_ = probe_backends(os.environ)
     assert default.works, default.cause

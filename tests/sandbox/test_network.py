@@ -13,8 +13,7 @@ import psutil
 import pytest
 from support.machine import is_alive, kill, wait_for
 
-from outlast.system import transport
-from sandbox.rig import Guest, host_for, outside_server
+from sandbox.rig import Guest, gateway_of, host_for, outside_server
 
 SERVE = """
 import socket, sys
@@ -59,15 +58,6 @@ def fetch(port):
 
 def behind(outside):
     return {"http_proxy": f"http://127.0.0.1:{outside.server_port}"}
-
-
-def gateway_of(machine):
-    (found,) = [
-        process
-        for process in psutil.process_iter(["cmdline"])
-        if transport.address(machine.home.path, "bubblewrap") in (process.info["cmdline"] or ())
-    ]
-    return found
 
 
 def test_a_sessions_server_is_reached_by_its_commands_and_by_the_user(guest, host):

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import psutil
+from support.machine import wait_for
 
 from outlast.testing import ScriptedModel, call
 from sandbox.rig import KEY, Guest
@@ -95,3 +96,30 @@ def test_a_secret_given_to_exec_reaches_its_command_and_is_not_stored(guest, hos
     assert guest.read("seen") == f"{text}{password}\n"
     assert_stored_nowhere(host, password)
     assert_stored_nowhere(host, base64.b64encode(text.encode()).decode())
+
+
+def test_execs_secret_is_put_back_after_the_host_and_the_keeper_die(machine):
+    password, wait = "battery-staple-3", machine.gated_command()
+    machine.spawn("exec", "--", *wait.split())
+    wait_for(lambda: machine.read("effect.count"))
+    command = ["python", "-c", "import sys; open('seen', 'w').write(sys.argv[1])", password]
+    waiting = machine.spawn("exec", "--", *command, env={"DB_PASSWORD": password})
+    wait_for(lambda: any("lease" in info["detail"] for info in machine.call("sessions.list")))
+    machine.kill_host(and_keeper=True)
+    machine.write("effect.go", "")
+    assert (waiting.wait(), machine.read("seen")) == (0, password), waiting.stderr.read()
+    assert_stored_nowhere(machine, password)
+
+
+def test_an_exec_whose_secret_nobody_has_says_so_and_runs_once_it_is_given(machine):
+    secret = {"DB_PASSWORD": "battery-staple-4"}
+    machine.spawn("exec", "--", *machine.gated_command().split())
+    wait_for(lambda: machine.read("effect.count"))
+    command = ["exec", "--key", "once", "--", "python", "-c", "print('ran')"]
+    first = machine.spawn(*command, env=secret)
+    wait_for(lambda: any("lease" in info["detail"] for info in machine.call("sessions.list")))
+    first.kill()
+    machine.kill_host(and_keeper=True)
+    machine.write("effect.go", "")
+    assert "DB_PASSWORD was lost" in machine.outlast(*command, code=2).stderr
+    assert machine.outlast(*command, env=secret).stdout == "ran\n"

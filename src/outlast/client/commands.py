@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 
 from outlast.client.connection import Connection, environment
+from outlast.errors import MissingKey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ def follow_command(
             if read["status"]["needs_key"]:  # its secrets died with the host and the keeper
                 offered = environment() if env is None else env
                 read["status"] = connection.call("session.supply", session=session, env=offered)
+            if variable := read["status"]["needs_key"]:
+                raise MissingKey(
+                    f"The command has not run: {variable} was lost in a crash. Set it, and run "
+                    f"`outlast resume {read['status']['name']}`."
+                )
             yield "status", read["status"]
 
 

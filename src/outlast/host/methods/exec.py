@@ -98,7 +98,8 @@ async def read(host: Host, params: Read) -> object:
     if state.created.role != "exec":
         raise UsageError(f"{session.name} is not an `exec`. Use `outlast log {session.name}`.")
     while True:
-        over = not state.calls or state.parked or state.approvals
+        lacks_key = session.awaits_key and session.missing_key
+        over = not state.calls or state.parked or state.approvals or lacks_key
         intents = host.journal.read(session=session.id, types=[Intent], newest_first=True, limit=1)
         process = intents[0].plan["process"] if intents else ""
         if process:
