@@ -76,7 +76,7 @@ class Reader:
         self, session: str, head: int, after: int = 0, limit: int = -1
     ) -> Iterator[tuple[int, str, bytes]]:
         """A session's events up to `head`, with proof that none is missing."""
-        last, count = None, 0
+        after, last, count = max(after, 0), None, 0
         for seq, kind, previous, body in self.rows(
             session=session, after=after, through=head, limit=limit
         ):
