@@ -2,9 +2,11 @@ import asyncio
 import json
 import shutil
 import sqlite3
+import subprocess
 import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -243,6 +245,22 @@ def test_damage_is_reported_and_never_a_shorter_history(machine):
     assert "damaged" in logs[0].stderr + logs[1].stderr and len(problems) == 1
     with open(machine.home.journal, "rb") as file:
         assert file.read()[damaged_at : damaged_at + 300] == bytes(300)
+
+
+def test_a_cursor_before_the_first_event_is_no_sign_of_damage(machine):
+    machine.model(["Done."])
+    machine.outlast("run", "--name", "one", "go")
+    pages = [machine.call("sessions.events", session="one", after=after) for after in (-1, 0)]
+    assert pages[0]["events"] and pages[0] == pages[1]
+
+
+def test_a_keeper_that_cannot_start_says_why_in_a_line(machine):
+    Path(machine.home.path).mkdir(exist_ok=True)
+    Path(machine.home.spools).touch()
+    keeper = [sys.executable, "-m", "outlast.process.keeper", machine.home.path]
+    ended = subprocess.run(keeper, capture_output=True, text=True)
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode == 1 and Path(machine.home.spools).name in line
 
 
 def test_a_newer_format_is_refused_untouched(machine):

@@ -18,4 +18,7 @@ def main() -> None:
     serve(home, lock)
 
 
-main()
+try:
+    main()
+except OSError as error:
+    sys.exit(f"The host cannot start: {error}")

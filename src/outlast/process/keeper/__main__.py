@@ -28,4 +28,7 @@ def main() -> None:
     os._exit(0)  # a loop that is being closed complains if a wrapper exits just then
 
 
-main()
+try:
+    main()
+except OSError as error:  # such as a full disk; the host tries again
+    sys.exit(f"The keeper cannot start: {error}")
