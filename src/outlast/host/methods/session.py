@@ -132,13 +132,16 @@ async def fork(host: Host, params: Fork) -> object:
     inherited = forks.inheritance(source, params.step)
     settings = replace(source.settings, step_limit=None, cost_limit_usd=None)
     name = params.name or host.sessions.suggest_name(f"{source.name} fork", source.project)
+    origin = source.state.created.origin
     if params.model or params.sandbox:
         params.model = params.model or host.sessions.info(source.id).model
         params.sandbox = params.sandbox or settings.sandbox
         settings = await opening.new_settings(host, source.root, params, "agent")
-        session = opening.create(host, name, "agent", settings, params)
+        session = opening.create(host, name, "agent", settings, params, origin=origin)
     else:
-        session = host.sessions.create(name, "agent", settings, source.env, source.secrets)
+        session = host.sessions.create(
+            name, "agent", settings, source.env, source.secrets, origin=origin
+        )
         opening.supply(host, session, params.env)
     session.record(inherited)
     return host.sessions.info(session.id)
