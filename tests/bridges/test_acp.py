@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from bridges.rig import NODE_MODULES, Editor, beside, kill_host_during, lose_command
 from bridges.test_mcp import PNG
-from support.machine import HAS_SANDBOX, wait_for
+from support.machine import HAS_SANDBOX, files_holding, wait_for
 
 from outlast.testing import attempts, call, http_error, reply, stall, think
 
@@ -180,8 +180,7 @@ def test_the_editors_mcp_servers_are_used_and_their_keys_are_not_stored(place, d
     served, commanded = [r for r in desk.scripted.requests if r.task == "serve"][-1].results
     assert "SAMPLE_COLOUR=teal" in served and "SAMPLE_TOKEN=[redacted]" in served
     assert "SAMPLE" not in commanded
-    stored = [path for path in Path(place.home.path).rglob("*") if path.is_file()]
-    assert not [p for p in stored if p.suffix != ".lock" and key.encode() in p.read_bytes()]
+    assert not files_holding(key, place.home.path)
 
 
 def test_errors_have_their_codes_and_causes(place, editor):

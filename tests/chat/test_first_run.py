@@ -1,6 +1,8 @@
 import tomllib
 from pathlib import Path
 
+from support.machine import files_holding
+
 FRESH = dict.fromkeys(("OUTLAST_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"))
 FILE_KEYRING = """
 import json, os, pathlib, keyring.backend
@@ -39,8 +41,7 @@ def test_the_guide_saves_a_model_and_keeps_its_key_in_the_keyring(machine, open_
 
     later = open_window(machine, "chat", "hello", env=env)
     assert "Which provider" not in later.shows("Hello there.")
-    stored = [path.read_bytes() for path in Path(machine.home.path).rglob("*") if path.is_file()]
-    assert not any(model.key.encode() in data for data in stored)
+    assert not files_holding(model.key, machine.home.path)
 
 
 def test_without_a_keyring_a_key_lasts_for_the_chat_and_leaving_saves_nothing(place, open_window):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.machine import HAS_SANDBOX, is_alive, kill, wait_for
+from support.machine import HAS_SANDBOX, files_holding, is_alive, kill, wait_for
 
 from outlast.testing import call
 
@@ -62,8 +62,7 @@ def test_a_servers_tools_work_within_their_limits(machine):
     machine.outlast("stop", "a")
     wait_for(lambda: not any(map(is_alive, running)))
     machine.outlast("host", "stop")
-    stored = [path.read_bytes() for path in Path(machine.home.path).rglob("*") if path.is_file()]
-    assert not any(TOKEN.encode() in data for data in stored)
+    assert not files_holding(TOKEN, machine.home.path)
 
 
 def test_a_projects_server_starts_only_as_it_was_trusted(machine):

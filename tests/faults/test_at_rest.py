@@ -1,7 +1,7 @@
 import asyncio
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -38,17 +38,20 @@ def test_twenty_idle_sessions_and_a_console_neither_work_nor_write(rig, take):
         page.goto(console.link)
         page.get_by_text(f"{take.name}-s19").first.wait_for()
 
+        def stamps():
+            with suppress(FileNotFoundError):  # while it settles, spools are still being dropped
+                return {path: path.stat().st_mtime_ns for path in Path(rig.home.path).rglob("*")}
+
         def watch(seconds):
             ours = [p for p in rig.processes() if any("outlast" in w for w in p.cmdline()[:4])]
             assert console.process.pid in [each.pid for each in ours]
-            stamps = {path: path.stat().st_mtime_ns for path in Path(rig.home.path).rglob("*")}
+            before = stamps()
             written, before_s = [each.io_counters().write_bytes for each in ours], cpu_s(ours)
             time.sleep(seconds)
-            assert stamps == {path: path.stat().st_mtime_ns for path in stamps} or seconds == 1
             more = [each.io_counters().write_bytes for each in ours] != written
-            return (cpu_s(ours) - before_s) / seconds, more
+            return (cpu_s(ours) - before_s) / seconds, more or stamps() != before
 
-        wait_for(lambda: watch(1)[0] < 0.005)
+        wait_for(lambda: (seen := watch(1))[0] < 0.005 and not seen[1])
         share, wrote = watch(WATCHED_S)
     print(f"{share:.3%} of a core")
     assert share < 0.005 and not wrote

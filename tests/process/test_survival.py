@@ -215,7 +215,8 @@ def test_a_client_can_stop_everything_with_no_host(own_rig):
 def test_deleting_the_home_ends_the_keeper_and_its_trees(own_rig):
     process, keeper = own_rig.started(own_rig.gated()), own_rig.keeper()
     own_rig.close(stop_keeper=False)
-    shutil.rmtree(own_rig.home.path)
+    home = own_rig.home.path  # in which a spare wrapper may still be making its file
+    wait_for(lambda: shutil.rmtree(home, ignore_errors=True) or not os.path.exists(home))
     wait_gone(process, keeper)
     assert not os.path.exists(own_rig.home.path)
 

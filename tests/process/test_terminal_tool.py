@@ -1,13 +1,11 @@
 """The `terminal` tool and `outlast term`, through a real host, in the sandbox."""
 
-import contextlib
 import json
 import re
-from pathlib import Path
 
 import pytest
 from process.rig import posix_only, results_of
-from support.machine import HAS_SANDBOX, wait_for
+from support.machine import HAS_SANDBOX, files_holding, wait_for
 
 from outlast.client.terminals import Terminals
 from outlast.testing import call
@@ -112,10 +110,7 @@ def test_a_password_is_asked_for_in_the_list_and_stored_nowhere(shared_machine):
     request = model.wait_for_requests(3)
     assert "length 7" in request.last.text
     assert b"hunter2" not in request.body
-    for folder in (machine.home.path, machine.home.work):
-        for path in filter(Path.is_file, Path(folder).rglob("*")):
-            with contextlib.suppress(FileNotFoundError):
-                assert b"hunter2" not in path.read_bytes(), path
+    assert not files_holding("hunter2", machine.home.path, machine.home.work)
 
 
 def test_the_term_command_from_new_to_kill(shared_machine):

@@ -3,13 +3,12 @@
 import base64
 import contextlib
 import json
-import os
 import re
 import sys
 from pathlib import Path
 
 import psutil
-from support.machine import wait_for
+from support.machine import files_holding, wait_for
 
 from outlast.testing import ScriptedModel, call
 from sandbox.rig import KEY, Guest
@@ -38,11 +37,7 @@ def processes_of(host):
 
 
 def assert_stored_nowhere(host, secret):
-    for top in (host.home.path, host.home.work):
-        for folder, _, names in os.walk(top):
-            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
-                with contextlib.suppress(FileNotFoundError):  # a spool that has just been dropped
-                    assert secret.encode() not in path.read_bytes(), path
+    assert not files_holding(secret, host.home.path, host.home.work)
 
 
 def test_the_key_is_in_no_environment_argv_store_log_or_request(guest, host):

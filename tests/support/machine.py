@@ -49,6 +49,17 @@ def is_alive(process):
     return False
 
 
+def files_holding(text, *folders):
+    """Of folders that may be in use, where spools come and go and Windows hides locked bytes."""
+    assert os.path.isdir(folders[0])
+    found = []
+    for above, _, names in (each for folder in folders for each in os.walk(folder)):
+        for path in (Path(above, name) for name in names if not name.endswith(".lock")):
+            with contextlib.suppress(FileNotFoundError):
+                found += [path] * (path.is_file() and text.encode() in path.read_bytes())
+    return found
+
+
 def kill(*pids):
     """Stop them all first, so that none of them sees another die."""
     processes = [psutil.Process(pid) for pid in pids]

@@ -2,7 +2,7 @@ import os
 import sys
 
 import pytest
-from support.machine import wait_for
+from support.machine import files_holding, wait_for
 
 needs_sh = pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
 LINES = "".join(f"line {n}\n" for n in range(1, 31))
@@ -244,10 +244,7 @@ def test_a_file_that_holds_a_key_stays_out_of_the_store(desk, monkeypatch):
     assert "holds a key" in a.fails("write", path="settings", content="key=[redacted]\n")
     assert a.undo()["uncovered"] == {"settings": "holds a key"}
     assert desk.get("settings") == f"key={key}\nlevel=2\n".encode()
-    for folder, _, names in os.walk(desk.machine.home.objects):
-        for name in names:
-            with open(os.path.join(folder, name), "rb") as file:
-                assert key.encode() not in file.read()
+    assert not files_holding(key, desk.machine.home.objects)
 
 
 def test_hosts_of_two_homes_cannot_hold_one_workspace(desk, machine):
