@@ -97,7 +97,8 @@ def test_a_worktree_session_works_apart_until_it_is_merged(desk):
         desk.machine.configure("")
     assert desk.get("f") == b"one\n"
     desk.outlast("fork", "first", "--name", "forked")
-    assert "Merged outlast/first into main: 2 files" in desk.outlast("merge", "forked").stdout
+    assert "Merged outlast/first into main: 2 files" in desk.outlast("merge", "first").stdout
+    assert "already has all of it" in desk.outlast("merge", "forked").stdout
     assert desk.get("f") == b"two\n" and desk.get("prepared").strip() == b"Test"
     assert desk.git("log", "-1", "--format=%s") == "Count up\n"
     desk.put("f", "three\n"), desk.git("commit", "-qam", "Three")
