@@ -5,7 +5,7 @@ import re
 
 import pytest
 from process.rig import posix_only, results_of
-from support.machine import HAS_SANDBOX, files_holding, wait_for
+from support.machine import HAS_SANDBOX, files_holding, needs_sandbox, wait_for
 
 from outlast.client.terminals import Terminals
 from outlast.testing import call
@@ -79,6 +79,37 @@ def test_a_terminal_holds_no_key_and_its_end_wakes_the_session(shared_machine):
     assert "*" * len(model.key) in request.results[0]
     assert model.key.encode() not in request.body
     assert (machine.folder / "outside").exists() != HAS_SANDBOX
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("before", "after"), [("workspace-write", "read-only"), ("off", "workspace-write")]
+)
+def test_a_terminal_from_a_looser_mode_takes_no_input(shared_machine, before, after):
+    machine = shared_machine
+    steps = [
+        terminal("open", command="echo ready; cat", pattern="ready"),
+        "Open.",
+        terminal("type", text="refused\n"),
+        terminal("keys", keys=["Enter"]),
+        terminal("read"),
+        terminal("open", command="cat", timeout=0),
+        "Tightened.",
+        terminal("type", id="t2", text="stricter\n", pattern="stricter"),
+        terminal("type", id="t1", text="allowed\n", pattern="allowed"),
+        terminal("close", id="t2"),
+        "Loosened.",
+        terminal("close", id="t1"),
+        "Closed.",
+    ]
+    model = machine.model(steps)
+    machine.outlast("run", "--name", before, "--sandbox", before, "open")
+    for mode in (after, before, after):
+        machine.outlast("run", "-r", before, "--sandbox", mode, "go on")
+    _, typed, pressed, read, _, stricter, allowed, _, closed = model.requests[-1].results
+    assert typed == pressed and f"({before}), and the session is now {after}" in typed
+    assert "ready" in read and "stricter" in stricter and "It was closed" in closed
+    assert "allowed" in allowed and "refused" not in allowed
 
 
 @posix_only

@@ -6,14 +6,13 @@ from typing import Any
 
 import msgspec
 
-from outlast.config.schema import Config
+from outlast.config.schema import MODES_LOOSEST_FIRST, Config
 from outlast.config.text import Stamp, read_settings, stamp
 from outlast.errors import UsageError
 from outlast.home import Home
 
 Table = dict[str, Any]
 PROJECT_FILE = os.path.join(".outlast", "config.toml")
-_MODES_LOOSEST_FIRST = ("off", "workspace-write", "read-only")
 
 
 def load_config(home: Home, workspace: str | None) -> Config:
@@ -87,7 +86,7 @@ def tighten(config: Config, project: Table) -> Config:
     for key, value in leaves(project).items():
         match key:
             case ("sandbox", "mode"):
-                value = max(value, config.sandbox.mode, key=_MODES_LOOSEST_FIRST.index)
+                value = max(value, config.sandbox.mode, key=MODES_LOOSEST_FIRST.index)
                 table["sandbox"]["mode"] = value
             case ("team", name):
                 table["team"][name] = min(value, table["team"][name])

@@ -10,6 +10,7 @@ Name = Annotated[str, Meta(min_length=1)]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Url = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 SandboxMode = Literal["read-only", "workspace-write", "off"]
+MODES_LOOSEST_FIRST = ("off", "workspace-write", "read-only")
 
 
 class Provider(Struct, frozen=True):

@@ -13,7 +13,7 @@ from outlast.agent.interruption import Interruption
 from outlast.display import one_line
 from outlast.errors import NotFound, ToolError
 from outlast.faults import fault_point
-from outlast.journal.events import Ended, Kind, Started
+from outlast.journal.events import Ended, Kind, SandboxMode, Started
 from outlast.process.records import Exit
 from outlast.ripgrep import find_ripgrep
 from outlast.tools import commands, terminal_watch
@@ -54,6 +54,7 @@ class TerminalPlan(Struct):
     id: str
     deadline: float
     awaits: str  # if the terminal ends meanwhile, this call tells the model, and no notice does
+    sandbox: SandboxMode = "off"  # that a terminal opens in; the session's may change meanwhile
 
 
 class Terminal(Tool[TerminalArguments, TerminalPlan]):
@@ -80,21 +81,16 @@ class Terminal(Tool[TerminalArguments, TerminalPlan]):
             raise ToolError("There is nothing to type. Give `text`, `keys` or both.")
         if args.action not in ("type", "keys") and (args.text or args.keys):
             raise ToolError(f"{args.action} types nothing. Use the action `type` for that.")
+        mode = session.settings.sandbox
         if args.action == "open":
             name = await _prepare_open(call, args)
         elif args.action != "list":
             name = _chosen(session, args.id)
-        is_harmless = not args.text and all(key.lower() in _HARMLESS_KEYS for key in args.keys)
-        if session.settings.backend == "approvals" and not is_harmless:
-            # With no sandbox, what is typed to a shell is a command like any other.
-            typed = " ".join(filter(None, [args.text.strip(), *args.keys]))
-            launch = terminal_watch.launch_for(session, name, [])
-            await session.runtime.sandboxes.confine(
-                session, launch, command=typed or "Enter", reason=f"typed in {name}", call=call
-            )
+        if args.text or args.keys:
+            await _admit_input(call, name, args)
         default_s = WAIT_S if args.pattern or args.action == "wait" else SETTLE_S
         timeout_s = default_s if args.timeout is None else args.timeout
-        return TerminalPlan(args.action, name, time.time() + timeout_s, awaits=name)
+        return TerminalPlan(args.action, name, time.time() + timeout_s, awaits=name, sandbox=mode)
 
     async def perform(self, call: Call, plan: TerminalPlan) -> Outcome:
         session, args = call.session, self.parse(call.pending.request.arguments)
@@ -104,7 +100,7 @@ class Terminal(Tool[TerminalArguments, TerminalPlan]):
         if plan.action == "open":
             label = args.command or terminal_watch.shell_of(session).name
             size = (args.columns, args.rows)
-            await terminal_watch.start(session, plan.id, label, call.prepared, *size)
+            await terminal_watch.start(session, plan.id, label, call.prepared, plan.sandbox, *size)
             with contextlib.suppress(Interruption), session.interruptible():
                 return await _act(call, plan, args)
             return Outcome(f"Opened terminal {plan.id}.")
@@ -162,6 +158,20 @@ async def _prepare_open(call: Call, args: TerminalArguments) -> str:
     await session.workspace.accept()
     await sandboxes.before_start(call, lasting=True)
     return name
+
+
+async def _admit_input(call: Call, name: str, args: TerminalArguments) -> None:
+    session = call.session
+    terminal_watch.check_input(session, name)
+    is_harmless = not args.text and all(key.lower() in _HARMLESS_KEYS for key in args.keys)
+    if session.settings.backend == "approvals" and not is_harmless:
+        # With no sandbox, what is typed to a shell is a command like any other.
+        typed = " ".join(filter(None, [args.text.strip(), *args.keys]))
+        launch = terminal_watch.launch_for(session, name, [])
+        await session.runtime.sandboxes.confine(
+            session, launch, command=typed or "Enter", reason=f"typed in {name}", call=call
+        )
+        terminal_watch.check_input(session, name)  # the mode may have changed during the question
 
 
 async def _act(call: Call, plan: TerminalPlan, args: TerminalArguments) -> Outcome:

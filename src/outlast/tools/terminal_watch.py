@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from outlast.agent import watches
+from outlast.config.schema import MODES_LOOSEST_FIRST
 from outlast.display import one_line
 from outlast.errors import NotFound, OutlastError, ToolError
 from outlast.faults import fault_point
-from outlast.journal.events import Ended, Started
+from outlast.journal.events import Ended, SandboxMode, Started
 from outlast.process.records import Exit, Launch
 from outlast.process.shells import choose_shell
 from outlast.tools import commands
@@ -50,7 +51,13 @@ def launch_for(session: Session, name: str, argv: Sequence[str]) -> Launch:
 
 
 async def start(
-    session: Session, name: str, label: str, launch: Launch | None, columns: int, rows: int
+    session: Session,
+    name: str,
+    label: str,
+    launch: Launch | None,
+    mode: SandboxMode,
+    columns: int,
+    rows: int,
 ) -> Exit | None:
     """With no launch, it adopts what an earlier host opened. An exit says that it is over."""
     ending = None
@@ -59,8 +66,22 @@ async def start(
         ending = await session.runtime.keeper.open_terminal(launch, columns, rows, label)
         fault_point("terminal.open.after")
     if not was_started(session, name):
-        session.record(Started(name, "terminal", label, {"process": process_id(session, name)}))
+        detail = {"process": process_id(session, name), "sandbox": mode}
+        session.record(Started(name, "terminal", label, detail))
     return ending
+
+
+def check_input(session: Session, name: str) -> None:
+    """A terminal keeps the sandbox that it was opened in, whatever the session's becomes."""
+    if (started := session.state.running.get(name)) is None:
+        return
+    opened, present = started.detail.get("sandbox", "off"), session.settings.sandbox
+    if MODES_LOOSEST_FIRST.index(opened) < MODES_LOOSEST_FIRST.index(present):
+        raise ToolError(
+            f"Nothing was typed: terminal {name} keeps the sandbox mode that it was opened in "
+            f"({opened}), and the session is now {present}. You can still read or close it. "
+            "To type, open a new terminal."
+        )
 
 
 def describe(ending: Exit | None) -> str:

@@ -67,8 +67,8 @@ async def _open(host: Host, params: Open) -> object:
             _check_program(argv[0], session)
         await session.workspace.accept()
         await host.journal.commit()
-        size = (params.columns, params.rows)
-        ending = await terminal_watch.start(session, _NAME, label, launch, *size)
+        mode, size = session.settings.sandbox, (params.columns, params.rows)
+        ending = await terminal_watch.start(session, _NAME, label, launch, mode, *size)
         await host.journal.commit()
         if ending and ending.start_error:
             raise UsageError(f"Could not start: {ending.start_error}. Check its name and PATH.")
