@@ -68,6 +68,31 @@ def test_lines_pastes_files_images_and_history(place, open_window):
     later.has_draft("read @blob.bin")
 
 
+def test_only_a_typed_mark_starts_a_command(place, open_window):
+    model = place.model(echo)
+    window = open_window(place)
+    long = "! Undefined control sequence.\n" + "touch ran\n" * 20
+    for step, text in enumerate(("![img](a.png); touch ran", "/new\nold", long), 1):
+        window.paste(text)
+        window.press("Enter")
+        window.shows(f"Reply {step}.")
+        assert model.requests[-1].last.text == text.strip()
+    window.press("Up", "Enter")
+    window.shows("Reply 4.")
+    window.idle()
+    window.say("/rewind 1")
+    window.has_draft(" ![img](a.png); touch ran")
+    window.press("C-c")
+    window.type("!")
+    window.paste("echo from-$((40 + 2))")
+    window.press("Enter")
+    window.shows("from-42")
+    window.paste("/help")
+    window.press("Enter")
+    window.shows("commands and keys")
+    assert not (place.project / "ran").exists()
+
+
 def test_a_draft_outlives_a_refusal_and_a_closed_window(place, open_window):
     place.write("blob.bin", b"\0\1\2")
     place.model(echo)

@@ -11,6 +11,7 @@ from outlast.errors import UsageError
 from outlast.images import media_type_of, read_image
 
 LIMIT_FILE_BYTES = 256 * 1024
+INSTRUCTIONS = "instructions from "  # begins the name of a skill's block
 MOST_FOLDER_ENTRIES = 500
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')

@@ -62,6 +62,8 @@ class Draft:
 
     def paste(self, text: str) -> None:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if not self.buffer.cursor_position and (text[:1] == "!" or "\n" in text.strip()):
+            text = as_message(text)
         if len(text) > FOLDED_CHARS or text.count("\n") > FOLDED_LINES:
             size = counted(text.rstrip("\n").count("\n") + 1, "line")
             label = f"[Paste {len(self._pastes) + 1}: {size}]"
@@ -88,9 +90,14 @@ class Draft:
         text = _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
         return text.encode(errors="replace").decode()  # a paste may hold bytes that are not text
 
+    def _whole(self) -> str:
+        """The draft unfolded, which must not turn a message into a command."""
+        whole = self.unfolded(self.buffer.text)
+        return as_message(whole) if _LABEL.match(self.buffer.text) else whole
+
     def remember(self) -> None:
         text, history = self.buffer.text, self.buffer.history
-        whole = self.unfolded(text)
+        whole = self._whole()
         entry = whole if len(whole) <= LIMIT_ENTRY_CHARS else text
         if entry.strip() and history.get_strings()[-1:] != [entry]:
             history.append_string(entry)
@@ -115,7 +122,7 @@ class Draft:
             buffer.auto_down()
 
     def edit(self) -> None:
-        self.set(self.unfolded(self.buffer.text))
+        self.set(self._whole())
         self.buffer.open_in_editor()
 
     def give_back(self, text: str) -> None:
@@ -124,6 +131,11 @@ class Draft:
 
     def set(self, text: str) -> None:
         self.buffer.document = Document(text)
+
+
+def as_message(text: str) -> str:
+    """A space before what looks like a command shows that it is none, in the history too."""
+    return " " * text.startswith(("!", "/")) + text
 
 
 def _dropped_image(text: str) -> str | None:

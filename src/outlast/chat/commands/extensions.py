@@ -44,7 +44,8 @@ async def call_skill(name: str, chat: Chat, arguments: str) -> None:
             arguments=chat.draft.unfolded(arguments),
         )
         source, text = found["path"], found["text"]
-    await chat.send(f"/{name} {arguments}", attachments.block(f"instructions from {source}", text))
+    instructions = attachments.block(attachments.INSTRUCTIONS + source, text)
+    await chat.send(f"/{name} {arguments}", instructions)
 
 
 async def skills(chat: Chat, _: str) -> None:

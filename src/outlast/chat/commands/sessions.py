@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from outlast.chat import attachments, calls, clipboard, rows
+from outlast.chat.draft import as_message
 from outlast.chat.neighbours import works_in
 from outlast.display import age, counted, inert, one_line
 from outlast.errors import UsageError
@@ -43,7 +44,9 @@ async def rewind(chat: Chat, number: str) -> None:
         f"This is the conversation from before that message. {name} keeps the rest. "
         f"Files stay as they are: /sessions {name}, then /undo, takes its changes back."
     )
-    chat.draft.give_back(attachments.separate(text)[0])
+    typed, attached = attachments.separate(text)
+    was_skill = any(each.startswith(attachments.INSTRUCTIONS) for each in attached)
+    chat.draft.give_back(typed if was_skill else as_message(typed))
 
 
 def requests(chat: Chat, _: str) -> dict[str, str]:
