@@ -1,6 +1,6 @@
 """Slash commands, in tmux."""
 
-from support.machine import wait_for
+from support.machine import needs_sandbox, wait_for
 
 from outlast.testing import call
 
@@ -51,6 +51,27 @@ def test_settings_and_sessions(place, open_window):
     window.shows("❯ second")
     window.say("fir")
     window.wait(lambda text: text.endswith("· first") and text.count("Reply 3 from other.") == 2)
+
+
+@needs_sandbox
+def test_leaving_plan_mode_goes_by_the_history_and_not_the_default(machine, open_window):
+    machine.configure('[sandbox]\nmode = "off"\n')
+    machine.model(obey)
+    for name, mode in (("safe", "workspace-write"), ("loose", "off"), ("blank", "read-only")):
+        machine.outlast("run", "--name", name, "--sandbox", mode, "hello")
+    machine.call("session.configure", session="loose", sandbox="read-only", env=machine.env)
+    machine.outlast("fork", "loose", "--name", "loose-copy")
+    window = open_window(machine, "-r", "safe")
+    window.say("/plan")
+    window.say("/fork safe-copy")
+    window.shows("Session safe-copy,")
+    machine.call("session.configure", session="safe", sandbox="off", env=machine.env)
+    expected = {"safe-copy": "workspace-write", "blank": "workspace-write", "loose-copy": "off"}
+    for count, (name, mode) in enumerate(expected.items(), 1):
+        window.say(f"/sessions {name}")
+        window.say("/plan")
+        window.wait(lambda text, count=count: text.count("Plan mode is off.") == count)
+        assert machine.info(name)["sandbox"] == mode
 
 
 def test_undo_steps_back_by_turns_and_commit_takes_the_rest(place, open_window):

@@ -42,7 +42,6 @@ class Conversation:
         self.info: Json | None = None
         self.busy_since: float | None = None
         self.reconnecting = False
-        self.mode_before_plan: str | None = None
         self._seq = 0
         self._moved = asyncio.Event()
         self._following: asyncio.Task[None] | None = None

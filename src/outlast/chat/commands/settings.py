@@ -63,14 +63,14 @@ def modes(chat: Chat, _: str) -> dict[str, str]:
 
 
 async def plan(chat: Chat, task: str) -> None:
-    if (mode := chat.info["sandbox"]) != "read-only":
+    if chat.info["sandbox"] != "read-only":
         await _configure(chat, sandbox="read-only")
-        chat.conversation.mode_before_plan = mode
         chat.screen.say("Plan mode: nothing can be changed until you leave it with /plan.")
     elif not task:
-        usual = chat.defaults["sandbox"].replace("read-only", "workspace-write")
-        await _configure(chat, sandbox=chat.conversation.mode_before_plan or usual)
-        chat.screen.say("Plan mode is off.")
+        earlier = chat.conversation.info and await chat.conversation.call("sessions.writing_mode")
+        mode = str(earlier or "workspace-write")
+        await _configure(chat, sandbox=mode)
+        chat.screen.say(f"Plan mode is off. The sandbox is {mode}.")
     if task:
         await chat.send(task)
 

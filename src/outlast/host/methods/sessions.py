@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,7 +13,16 @@ from outlast.display import one_line
 from outlast.errors import StorageError
 from outlast.host import feed
 from outlast.host.methods import Params, SessionParams, query
-from outlast.journal.events import Queued, Replied, Result, TurnEnded, type_name
+from outlast.journal.events import (
+    Configured,
+    Created,
+    Inherited,
+    Queued,
+    Replied,
+    Result,
+    TurnEnded,
+    type_name,
+)
 from outlast.journal.reader import Reader
 from outlast.journal.summary import SessionInfo
 from outlast.messages import Text, ToolCall
@@ -102,6 +112,21 @@ async def answer(host: Host, params: SessionParams) -> object:
     """The last `TurnEnded`, if there is one."""
     ends = host.journal.read(session=params.session, types=[TurnEnded], limit=1, newest_first=True)
     return await _once_stored(host, ends[0] if ends else None)
+
+
+@query
+async def writing_mode(host: Host, params: SessionParams) -> object:
+    """Its latest sandbox mode other than read-only, if any. A fork's past is its source's."""
+    session, before = params.session, math.inf
+    while True:
+        changes = host.journal.read(session=session, types=(Created, Configured), newest_first=True)
+        for event in changes:
+            assert isinstance(event, (Created, Configured))
+            if event.seq < before and event.settings.sandbox != "read-only":
+                return event.settings.sandbox
+        if not (inherited := host.journal.read(session=session, types=[Inherited], limit=1)):
+            return None
+        session, before = inherited[0].source, inherited[0].seq
 
 
 @query
