@@ -57,6 +57,7 @@ def test_set_fits_any_spelling_of_a_table(folders, config, before):
     [
         ("sandbox.mode", "loose"),
         ("sandbox.mod", "off"),
+        ("sandbox.hidden", ".env,secrets"),
         ("team.max_depth", "-1"),
         ("sandbox", "off"),
         ("model", "a", "b"),

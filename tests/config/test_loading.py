@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 
 from outlast.config import Config, load_config
 from outlast.errors import UsageError
+from outlast.sandbox.domains import matches
 
 SAMPLE = '# café\nmodel = "ollama:qwen"\n\n[sandbox]\nwritable = ["~/données"]\n'
 
@@ -48,6 +50,15 @@ def test_files_as_editors_save_them(folders, encoding, newline):
         ('[sandbox]\n\nmode = "readonly"', 3, "Did you mean read-only?"),
         ('[sandbox]\nmode = "off"\nmodel = "x"', 3, "model belongs above the first [table]"),
         ('sandbox.hidden = ".env"', 1, "must be a list"),
+        ('sandbox.hidden = ["a", "$HOME/private.txt"]', 1, "begin it with ~/"),
+        ("sandbox.hidden = ['%USERPROFILE%\\a']", 1, "variables are not expanded"),
+        ('sandbox.hidden = [".env,secrets"]', 1, "comma does not separate"),
+        ('sandbox.hidden = ["**/*.pem"]', 1, "wildcards"),
+        ('sandbox.writable = ["~/a, ~/b"]', 1, "comma does not separate"),
+        ('agents.a.writable = ["~bob/a"]', 1, "only ~/"),
+        ('sandbox.domains = ["https://a.org/"]', 1, "no scheme or path"),
+        ('mcp.a.domains = ["a.org,b.org"]', 1, "several domains"),
+        ('sandbox.domains = ["*a.org"]', 1, "*.example.org"),
         ('[providers.a]\nwire = "chat"\n[providers.b]\nwire = "grpc"', 4, "providers.b.wire"),
         ('\nproviders = {a = {base_url = "host:80"}}', 2, "starts with http://"),
         ('context_window = "128000"', 1, "without quotes"),
@@ -64,6 +75,15 @@ def test_mistakes_are_named_with_their_line(folders, text, line, advice):
         load(folders, text)
     assert f"{folders.home.config}:{line}:" in str(caught.value)
     assert advice in str(caught.value)
+
+
+def test_unusual_paths_and_domains_are_kept_and_work(folders):
+    paths = ["routes/$id.tsx", "app/[slug]", "./Smith, John", "~/a,b", "C:\\$Recycle.Bin", "~"]
+    names = ["*:443", "*.A.org", "[::1]:80", "bücher.example"]
+    text = f"[sandbox]\nhidden = {json.dumps(paths)}\ndomains = {json.dumps(names)}"
+    sandbox = load(folders, text).sandbox
+    assert (list(sandbox.hidden), list(sandbox.domains)) == (paths, names)
+    assert matches("*:443", "a.org", 443) and not matches("*:443", "a.org", 80)
 
 
 @pytest.mark.parametrize("name", ["api_key", "key_variable"])

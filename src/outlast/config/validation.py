@@ -61,6 +61,12 @@ def check(value: object, key: Key = ()) -> None:
         if isinstance(value, str) and value.replace(".", "").isdecimal() and _fits(1, kind):
             advice = " Write it without quotes or separators."
         raise BadSetting(f"{spell(key)} must be {describe(kind)}{shown}.{advice}", key)
+    elif isinstance(value, list) and key[-1] in ("writable", "hidden", "domains"):
+        from outlast.config.entries import domain_fault, path_fault
+
+        for entry in value:
+            if fault := (domain_fault if key[-1] == "domains" else path_fault)(entry):
+                raise BadSetting(f"{spell(key)} cannot hold {_show(entry)}: {fault}", key)
 
 
 def kind_of(key: Key) -> inspect.Type:

@@ -32,15 +32,21 @@ def join_authority(host: str, port: int | None) -> str:
     return host if port is None else f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def split_pattern(pattern: str) -> tuple[str, int | None]:
+    """As `split_authority`, but the name may be `*` or begin with `*.`."""
+    if pattern.partition(":")[0] == "*":
+        return "*", split_authority("any" + pattern[1:])[1]
+    name, port = split_authority(pattern.removeprefix("*."))
+    return "*." * pattern.startswith("*.") + name, port
+
+
 def matches(pattern: str, host: str, port: int | None) -> bool:
     """`example.org` is that name, `*.example.org` those below it, `*` all; each may have a port."""
-    if pattern == "*":
-        return True
     try:
-        name, only_port = split_authority(pattern.removeprefix("*."))
+        name, only_port = split_pattern(pattern)
     except ValueError:
         return False
-    named = host.endswith("." + name) if pattern.startswith("*.") else host == name
+    named = host.endswith(name[1:]) if name.startswith("*") else host == name
     return named and only_port in (None, port)
 
 
