@@ -123,3 +123,26 @@ def test_exec_passes_streams_and_code_and_runs_once_per_key(machine):
     as_json = machine.outlast("exec", "--json", "--", "python", "-c", "print(1)")
     assert json.loads(as_json.stdout)["stdout"].strip() == "1"
     assert machine.json("ls") == []
+
+
+def test_a_closed_output_ends_an_exec_unless_it_has_a_key(machine):
+    machine.write(
+        "chatty.py",
+        "import os, time\n"
+        "while not os.path.exists('go'): print('y', flush=True); time.sleep(0.01)\n"
+        "raise SystemExit(7)\n",
+    )
+
+    def read_one_line(*options):
+        client = machine.spawn("exec", *options, "--", "python", "chatty.py")
+        client.stdout.readline()
+        client.stdout.close()
+        return client
+
+    client = read_one_line()
+    assert (client.wait(), client.stderr.read()) == (1, "")
+    assert machine.json("ls") == []
+    client = read_one_line("--key", "k")
+    assert "runs on" in client.stderr.readline()
+    machine.write("go", "")
+    assert client.wait() == 7

@@ -12,6 +12,7 @@ from outlast.client.commands import follow_command
 from outlast.client.connection import Connection, environment
 from outlast.display import inert
 from outlast.errors import UsageError
+from outlast.system import stdio
 
 
 def define_exec(parser: argparse.ArgumentParser) -> None:
@@ -46,14 +47,15 @@ def run_exec(args: argparse.Namespace) -> int:
             env=environment(),
         )["id"]
         try:
-            return _relay(connection, session, args.json)
-        except KeyboardInterrupt:
+            return relay(connection, session, as_json=args.json, must_finish=bool(args.key))
+        except (KeyboardInterrupt, OSError):  # or its output has nowhere to go, as after `| head`
             connection.call("turn.interrupt", session=session)
             connection.call("turn.halted", session=session)
-            return 130
+            raise
 
 
-def _relay(connection: Connection, session: str, as_json: bool) -> int:
+def relay(connection: Connection, session: str, *, as_json: bool, must_finish: bool = False) -> int:
+    """Pass on a command's output and exit code. With `must_finish`, also once nobody reads."""
     progress = Progress(connection, as_json=as_json, own_message=None)
     kept = {"stdout": bytearray(), "stderr": bytearray()}
     for kind, content in follow_command(connection, session):
@@ -65,9 +67,14 @@ def _relay(connection: Connection, session: str, as_json: bool) -> int:
         elif as_json:
             kept[kind] += content
         else:
-            stream = getattr(sys, kind).buffer
-            stream.write(content)
-            stream.flush()
+            try:
+                stream = getattr(sys, kind).buffer
+                stream.write(content)
+                stream.flush()
+            except BrokenPipeError:
+                if not must_finish:
+                    raise
+                _go_on_unread(progress, kind)
     note = content["detail"]["note"] if "detail" in content else content["text"]
     code = int(content.get("exit_code", content.get("failed", False)))
     if as_json:
@@ -76,3 +83,12 @@ def _relay(connection: Connection, session: str, as_json: bool) -> int:
     elif note:
         progress.say(inert(note), "yellow")
     return code
+
+
+def _go_on_unread(progress: Progress, stream: str) -> None:
+    """A key's outcome stands for good, so a reader that leaves must not make it an interrupt."""
+    stdio.discard(getattr(sys, stream))
+    try:
+        progress.say("Its output is closed, but a command with a key runs on. Ctrl-C ends it.")
+    except BrokenPipeError:
+        stdio.discard(sys.stderr)

@@ -7,7 +7,6 @@ docstring for `run_name` is the command's description and examples.
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 
 from outlast import __version__
@@ -94,7 +93,7 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:  # as in `outlast log S | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        stdio.discard(sys.stdout)
         code = 1
     sys.exit(code)
 

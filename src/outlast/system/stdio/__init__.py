@@ -1,5 +1,6 @@
 """A command's standard streams, made to behave alike everywhere."""
 
+import os
 import sys
 
 from outlast.system import unsupported
@@ -13,8 +14,17 @@ else:
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import TextIO
+
     from outlast.system.stdio.contract import Stdio
 
     _conforms: Stdio = _adapter
 
 prepare = _adapter.prepare
+
+
+def discard(stream: "TextIO") -> None:
+    """Send what it still holds, and all that follows, nowhere."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
