@@ -29,17 +29,32 @@ def commands_of(machine):
 
 def test_suspend_finishes_the_command_in_flight_and_holds_through_a_kill(machine):
     model, client = two_commands(machine)
-    machine.outlast("suspend", "one")
+    overruled = machine.spawn("suspend", "one")
+    assert "one is finishing shell python gated.py a" in overruled.stderr.readline()
     assert client.wait() == 3
+    assert "finishing shell" in machine.outlast("ls").stdout
+    machine.outlast("resume", "one")
+    assert overruled.wait() == 1
+    suspend = machine.spawn("suspend", "one")
+    suspend.stderr.readline()
     machine.write("a.go", "")
     machine.write("b.go", "")
-    wait_for(lambda: machine.events("one", "result"))
+    assert suspend.communicate()[0] == "one is suspended.\n"
+    assert len(machine.events("one", "result")) == 1
     assert "suspended" in machine.outlast("send", "one", "also this").stdout
     machine.kill_host()
     assert machine.info("one")["state"] == "suspended" and len(model.requests) == 1
     machine.outlast("resume", "one")
     assert machine.outlast("wait", "one").stdout == "Done.\n"
     assert model.requests[1].last.text == "also this"
+
+
+def test_suspend_does_not_wait_for_a_wait(machine):
+    job = call("shell", command=machine.gated_command(), background=True)
+    machine.model([job, call("job", action="wait", id="j1"), "Done."])
+    machine.begin("one")
+    wait_for(lambda: machine.info("one")["detail"] == "for job j1")
+    assert machine.outlast("suspend", "one").stdout == "one is suspended.\n"
 
 
 def test_stop_ends_the_turn_and_its_processes_and_resume_takes_it_up(machine):

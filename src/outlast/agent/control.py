@@ -77,11 +77,13 @@ def resume(session: Session, *, retry: bool) -> None:
 
 
 async def halted(session: Session) -> None:
-    """Return once an interrupt or a stop has been carried out."""
+    """Return once an interrupt, a suspension or a stop has been carried out."""
     state = session.state
-    await session.until(
-        lambda: state.contradiction or not (state.interrupting or (state.ended and state.running))
-    )
+
+    def is_under_way() -> bool:
+        return bool(state.interrupting or state.finishing or (state.ended and state.running))
+
+    await session.until(lambda: state.contradiction or not is_under_way())
     if state.ended:
         await session.runtime.keeper.end_owner(session.id)
         await extensions.release(session)

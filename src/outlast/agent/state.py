@@ -82,6 +82,12 @@ class SessionState:
         return [call.parked for call in self.calls.values() if call.parked]
 
     @property
+    def finishing(self) -> list[PendingCall]:
+        """What a suspended session still has in flight. A wait changes nothing, and may be long."""
+        calls = self.runnable_calls() if self.hold and self.hold.hold == "suspended" else []
+        return [call for call in calls if call.intent and call.intent.kind != "wait"]
+
+    @property
     def ended(self) -> bool:
         return self.hold is not None and self.hold.hold in ("stopped", "archived")
 

@@ -79,6 +79,12 @@ def _state_of(
         return "waiting", str(runtime.journal.trouble)
     if state.interrupting or step == "wind_up":
         return "working", "stopping"
+    for call in state.finishing:
+        asking = ", which waits for approval" if state.approvals else ""
+        return (
+            "suspended",
+            f"finishing {_describe(call.request.name, call.request.arguments)}{asking}",
+        )
     if state.hold:
         return state.hold.hold, state.hold.reason
     if parked:

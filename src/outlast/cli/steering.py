@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from outlast.cli import options
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
 from outlast.client.turns import offer_keys
 from outlast.display import inert, literal
+from outlast.errors import Conflict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,11 +102,23 @@ define_suspend = define_archive = _plain
 
 
 def run_suspend(args: argparse.Namespace) -> int:
-    """Hold a session. A command in flight finishes; jobs and delegates carry on; mail queues.
+    """Hold a session. This returns once the calls in flight have finished.
 
-    outlast suspend docs && git rebase main && outlast resume docs
+    Its jobs, terminals and delegates carry on, and its mail queues.
+
+      outlast suspend docs && git rebase main && outlast resume docs
     """
-    return _hold(args, "turn.suspend")
+    with Connection() as connection:
+        session = connection.call("sessions.info", session=args.session)["id"]
+        connection.call("turn.suspend", session=session)
+        info = connection.call("sessions.info", session=session)
+        if info["state"] == "suspended" and info["detail"]:
+            note = f"{info['name']} is {inert(info['detail'])}. Ctrl-C only stops the waiting."
+            print(note, file=sys.stderr, flush=True)
+        info = connection.call("turn.halted", session=session)
+    if info["state"] in ("working", "waiting", "idle"):
+        raise Conflict(f"{info['name']} is {info['state']}: it was resumed meanwhile.")
+    return _report(args, info)
 
 
 def define_stop(parser: argparse.ArgumentParser) -> None:

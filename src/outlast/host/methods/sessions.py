@@ -61,7 +61,7 @@ class Search(Params):
 
 def _is_listed(info: SessionInfo) -> bool:
     if info.role == "exec":
-        return bool(info.running) or info.state in ("working", "waiting", "parked")
+        return bool(info.running) or info.state in ("working", "waiting", "parked", "suspended")
     return info.state != "archived"
 
 

@@ -43,7 +43,7 @@ async def archive(host: Host, params: SessionParams) -> None:
 
 @repeatable
 async def halted(host: Host, params: SessionParams) -> object:
-    """Answers once an interrupt, stop or archive has been carried out."""
+    """Answers once an interrupt, suspension, stop or archive has been carried out."""
     await control.halted(host.sessions.load(params.session))
     return host.sessions.info(params.session)
 
