@@ -146,3 +146,29 @@ def test_a_closed_output_ends_an_exec_unless_it_has_a_key(machine):
     assert "runs on" in client.stderr.readline()
     machine.write("go", "")
     assert client.wait() == 7
+
+
+def test_wait_gives_an_execs_outcome_and_send_is_refused(machine):
+    def abandoned(name):
+        client = machine.spawn("exec", "--", *machine.gated_command(name, 7).split())
+        client.stdout.readline()
+        client.kill()
+        (info,) = machine.json("ls")
+        return info["name"]
+
+    failing = abandoned("a")
+    assert "no model" in machine.outlast("send", failing, "hi", code=2).stderr
+    assert "still at work" in machine.outlast("wait", failing, "--timeout", 0.1, code=1).stderr
+    waiting = machine.spawn("wait", failing)
+    machine.write("a.go", "")
+    assert waiting.communicate()[0] == "began a\nfinished a\n" and waiting.returncode == 7
+    assert machine.json("wait", failing, code=7)["exit_code"] == 7
+
+    stopped = abandoned("b")
+    machine.outlast("stop", stopped)
+    ended = machine.outlast("wait", stopped, code=None)
+    assert ended.returncode and ended.stdout == "began b\n" and "exit code" in ended.stderr
+
+    machine.outlast("term", "new", "--detach", "--", "python", "-i")
+    (terminal,) = machine.json("ls")
+    assert "outlast term" in machine.outlast("wait", terminal["name"], code=2).stderr

@@ -14,6 +14,12 @@ from outlast.display import inert
 from outlast.errors import UsageError
 from outlast.system import stdio
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from outlast.cli.progress import Json
+
 
 def define_exec(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--key", help="a repeat with this key gets the first outcome")
@@ -47,14 +53,28 @@ def run_exec(args: argparse.Namespace) -> int:
             env=environment(),
         )["id"]
         try:
-            return relay(connection, session, as_json=args.json, must_finish=bool(args.key))
+            return _relay(connection, session, as_json=args.json, must_finish=bool(args.key))
         except (KeyboardInterrupt, OSError):  # or its output has nowhere to go, as after `| head`
             connection.call("turn.interrupt", session=session)
             connection.call("turn.halted", session=session)
             raise
 
 
-def relay(connection: Connection, session: str, *, as_json: bool, must_finish: bool = False) -> int:
+def await_outcome(progress: Progress, info: Json, items: Iterable[tuple[str, Json]]) -> int:
+    """For `wait`, given the session's feed. A command has no turn, and so no answer."""
+    for kind, content in items:
+        if kind == "status":
+            is_held = content["state"] in ("paused", "suspended")
+            if is_held or not progress.attend(content):
+                return progress.needs_person(content)
+    if code := _relay(progress.connection, info["id"], as_json=progress.as_json):
+        progress.say(f"{info['name']} gave exit code {code}.")
+    return code
+
+
+def _relay(
+    connection: Connection, session: str, *, as_json: bool, must_finish: bool = False
+) -> int:
     """Pass on a command's output and exit code. With `must_finish`, also once nobody reads."""
     progress = Progress(connection, as_json=as_json, own_message=None)
     kept = {"stdout": bytearray(), "stderr": bytearray()}

@@ -86,7 +86,9 @@ def define_wait(parser: argparse.ArgumentParser) -> None:
 def run_wait(args: argparse.Namespace) -> int:
     """Wait for a session's turn to end, and print its answer. Ctrl-C only stops the waiting.
 
-    outlast run --detach --name docs "update the manual" && outlast wait docs
+    For an `exec`, it passes on the command's output and exit code.
+
+      outlast run --detach --name docs "update the manual" && outlast wait docs
     """
     return _follow(args, from_start=False, timeout_s=args.timeout)
 
@@ -118,7 +120,12 @@ def _follow(args: argparse.Namespace, *, from_start: bool, timeout_s: float | No
         items = follow_turn(
             connection, info["id"], after=after, since=info["seq"], timeout_s=timeout_s
         )
+        progress = Progress(connection, as_json=args.json, own_message=None)
         try:
-            return Progress(connection, as_json=args.json, own_message=None).follow(items)
+            if info["role"] == "exec":
+                from outlast.cli.exec import await_outcome
+
+                return await_outcome(progress, info, items)
+            return progress.follow(items)
         except TimeoutError:
             raise TimedOut(f"{info['name']} is still at work after {timeout_s:g} s.") from None

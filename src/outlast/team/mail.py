@@ -31,6 +31,11 @@ def check_size(text: str, images: Sequence[Image] = ()) -> None:
 
 
 def from_user(recipient: Session, text: str, images: tuple[Image, ...] = ()) -> Queued:
+    if recipient.state.created.role == "exec":
+        raise UsageError(
+            f"Not sent: {recipient.name} runs a command, and has no model to read a message. "
+            "To type in a terminal, use `outlast term send`."
+        )
     if not text.strip() and not images:
         raise UsageError("The message is empty. Say what the session should do.")
     check_size(text, images)

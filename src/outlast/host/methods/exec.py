@@ -97,6 +97,8 @@ async def read(host: Host, params: Read) -> object:
     state = session.state
     if state.created.role != "exec":
         raise UsageError(f"{session.name} is not an `exec`. Use `outlast log {session.name}`.")
+    if not host.journal.read(session=session.id, types=[Called], limit=1):
+        raise UsageError(f"{session.name} is a terminal. `outlast term ls` says how it stands.")
     while True:
         lacks_key = session.awaits_key and session.missing_key
         over = not state.calls or state.parked or state.approvals or lacks_key
