@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from pathlib import Path
 
 import psutil
 from support.machine import wait_for
@@ -91,6 +92,40 @@ def test_only_a_typed_mark_starts_a_command(place, open_window):
     window.press("Enter")
     window.shows("commands and keys")
     assert not (place.project / "ran").exists()
+
+
+def test_a_long_paste_is_whole_in_a_command_and_in_another_window(place, open_window):
+    model = place.model(echo)
+    sent, unsent, other = ("".join(f"{w} line {n:020}\n" for n in range(3000)) for w in "abc")
+    window = open_window(place)
+    window.type("see ")
+    window.paste(sent)
+    window.press("Enter")
+    window.shows("Reply 1.")
+    window.type("/compact ")
+    window.paste("".join(f"KEEP {n}\n" for n in range(14)))
+    window.press("Enter")
+    window.shows("Earlier messages were summarized")
+    assert b"KEEP 13" in model.requests[-1].body
+    for draft in (sent + model.key, unsent):
+        window.paste(draft)
+        window.press("C-c")
+    window.press("C-d")
+    window.shows("exit code 0")
+
+    later = open_window(place)
+    later.press("Up")
+    later.paste(other)
+    later.press("Enter")
+    later.shows("Reply 1.")
+    assert model.requests[-1].last.text == (unsent + other).strip()
+    later.press("C-r")
+    later.say("see")
+    later.press("Enter")
+    later.shows("Reply 2.")
+    assert model.requests[-1].last.text == f"see {sent}".strip()
+    kept = Path(place.home.path).glob("chat-history*/*")
+    assert not any(model.key.encode() in path.read_bytes() for path in kept)
 
 
 def test_a_draft_outlives_a_refusal_and_a_closed_window(place, open_window):

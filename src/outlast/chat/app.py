@@ -10,7 +10,8 @@ from typing import Any
 from outlast import __version__
 from outlast.chat import approvals, attachments, commands, keys, rows, status
 from outlast.chat.conversation import Conversation
-from outlast.chat.draft import Draft, FolderHistory
+from outlast.chat.draft import Draft
+from outlast.chat.history import FolderHistory
 from outlast.chat.menu import Menu
 from outlast.chat.neighbours import Neighbours
 from outlast.chat.questions import Option, Question, Questions

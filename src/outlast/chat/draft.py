@@ -1,63 +1,25 @@
-"""What is being typed, with long pastes and images folded to labels, and what was typed before."""
+"""What is being typed, with long pastes and images folded to labels."""
 
 import asyncio
-import contextlib
-import json
 import os
 import re
-from collections.abc import Iterator, Mapping
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
-from prompt_toolkit.history import History
 
 from outlast.chat import attachments, clipboard
-from outlast.display import counted
-from outlast.environment import split_environment
-from outlast.home import Home
+from outlast.chat.history import LIMIT_ENTRY_CHARS, FolderHistory
+from outlast.chat.pastes import LABEL
 
 FOLDED_LINES, FOLDED_CHARS = 10, 1_000
-LIMIT_ENTRY_CHARS = 50_000
-LIMIT_HISTORY_BYTES = 1024 * 1024
-MOST_ENTRIES = 1_000
 
-_LABEL = re.compile(r"\[Paste \d+: [\d,]+ lines?\]")
 _IMAGE_PATH = re.compile(r"""(['"]?)([^\n]+\.(?:png|jpe?g|gif|webp))\1""", re.IGNORECASE)
 
 
-class FolderHistory(History):
-    """One file for the home, in JSON Lines. A folder sees only what was typed in it."""
-
-    def __init__(self, home: Home, folder: str, env: Mapping[str, str]) -> None:
-        super().__init__()
-        self._path, self._folder, self._env = home.join("chat-history.jsonl"), folder, env
-
-    def load_history_strings(self) -> Iterator[str]:
-        texts = []
-        for path in (self._path + ".old", self._path):
-            with contextlib.suppress(OSError), open(path, "rb") as file:
-                for line in file:
-                    with contextlib.suppress(ValueError, TypeError):  # torn by a crash
-                        folder, text = json.loads(line)
-                        texts += [str(text)] * (folder == self._folder)
-        return reversed(texts[-MOST_ENTRIES:])
-
-    def store_string(self, string: str) -> None:
-        secrets = split_environment(self._env)[1].values()
-        if len(string) > LIMIT_ENTRY_CHARS or any(len(s) > 7 and s in string for s in secrets):
-            return
-        with contextlib.suppress(OSError):  # a full disk must not cost the message too
-            with open(self._path, "ab") as file:
-                file.write(json.dumps([self._folder, string]).encode() + b"\n")
-                size_bytes = file.tell()
-            if size_bytes > LIMIT_HISTORY_BYTES:
-                os.replace(self._path, self._path + ".old")
-
-
 class Draft:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: FolderHistory) -> None:
         self.buffer = Buffer(history=history, tempfile_suffix=".md")
-        self._pastes: dict[str, str] = {}
+        self._pastes = history.pastes
         self._images: dict[str, dict[str, str]] = {}
 
     def paste(self, text: str) -> None:
@@ -65,9 +27,7 @@ class Draft:
         if not self.buffer.cursor_position and (text[:1] == "!" or "\n" in text.strip()):
             text = as_message(text)
         if len(text) > FOLDED_CHARS or text.count("\n") > FOLDED_LINES:
-            size = counted(text.rstrip("\n").count("\n") + 1, "line")
-            label = f"[Paste {len(self._pastes) + 1}: {size}]"
-            self._pastes[label], text = text, label
+            text = self._pastes.fold(text)
         elif path := _dropped_image(text):
             text = self._apart(attachments.mention(path))
         self.buffer.insert_text(text)
@@ -87,13 +47,12 @@ class Draft:
         return " " * bool(self.buffer.document.char_before_cursor.strip()) + word + " "
 
     def unfolded(self, text: str) -> str:
-        text = _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
-        return text.encode(errors="replace").decode()  # a paste may hold bytes that are not text
+        return self._pastes.unfolded(text)
 
     def _whole(self) -> str:
         """The draft unfolded, which must not turn a message into a command."""
         whole = self.unfolded(self.buffer.text)
-        return as_message(whole) if _LABEL.match(self.buffer.text) else whole
+        return as_message(whole) if LABEL.match(self.buffer.text) else whole
 
     def remember(self) -> None:
         text, history = self.buffer.text, self.buffer.history

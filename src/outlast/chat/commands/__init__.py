@@ -137,6 +137,8 @@ async def carry_out(chat: Chat, typed: str) -> None:
         raise UsageError(f"There is no command /{name}. {hint} To send it, begin with a space.")
     if argument and not command.argument:
         raise UsageError(f"/{name} takes nothing after it.")
+    if not is_message(chat, typed):  # `send` unfolds one, after it has looked for typed @files
+        argument = chat.draft.unfolded(argument).strip()
     if command.is_skill:
         await command.run(chat, argument)
     elif argument or command.is_whole:

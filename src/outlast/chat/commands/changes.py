@@ -95,7 +95,7 @@ async def redo(chat: Chat, _: str) -> None:
 
 
 async def commit(chat: Chat, message: str) -> None:
-    session, message = chat.conversation.id, chat.draft.unfolded(message)
+    session = chat.conversation.id
     async with in_terminal():  # signing may ask for a passphrase
         done = await chat.connection.run(lambda link: changes.commit(link, session, message))
     if done["commit"]:
