@@ -1,3 +1,4 @@
+import json
 import signal
 import sys
 import threading
@@ -89,10 +90,12 @@ def test_ctrl_c_interrupts_the_turn_and_a_hangup_does_not(machine):
     client.send_signal(signal.SIGHUP)
     client.wait()
     assert machine.info("one")["state"] == "working"
-    client = machine.spawn("run", "-c")
+    client = machine.spawn("run", "-c", "--json")
     client.stderr.readline()
     client.send_signal(signal.SIGINT)
     assert client.wait() == 130
+    *_, result, ending = map(json.loads, client.stdout)
+    assert (result["type"], ending["outcome"]) == ("result", "interrupted")
     assert machine.info("one")["outcome"] == "interrupted" and not commands_of(machine)
     assert "`outlast run -r one` goes on" in client.stderr.read()
     machine.write("b.go", "")

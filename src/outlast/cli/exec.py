@@ -76,7 +76,7 @@ def _relay(
     connection: Connection, session: str, *, as_json: bool, must_finish: bool = False
 ) -> int:
     """Pass on a command's output and exit code. With `must_finish`, also once nobody reads."""
-    progress = Progress(connection, as_json=as_json, own_message=None)
+    progress = Progress(connection, as_json=as_json)
     kept = {"stdout": bytearray(), "stderr": bytearray()}
     for kind, content in follow_command(connection, session):
         if kind == "status":

@@ -30,9 +30,9 @@ def run_send(args: argparse.Namespace) -> int:
             "mail.send", request_id=request_id, session=args.session, text=text, env=environment()
         )
         if args.wait:
-            from outlast.cli.progress import follow_message
+            from outlast.cli.progress import Progress
 
-            return follow_message(connection, sent, as_json=args.json)
+            return Progress(connection, as_json=args.json).follow_message(sent)
         info = offer_keys(connection, sent["session"]["id"])
     if args.json:
         options.print_json(info | {"message": sent["message"]})

@@ -22,26 +22,35 @@ if TYPE_CHECKING:
 EXIT_CODES = {"done": 0, "failed": 1, "interrupted": 130}
 
 
-def follow_message(connection: Connection, sent: Json, *, as_json: bool) -> int:
-    """Follow the turn that takes in a message, given the answer to the request that sent it."""
-    after, message = sent["after"], sent["message"]
-    items = follow_turn(
-        connection, sent["session"]["id"], after=after, since=after, message=message
-    )
-    return Progress(connection, as_json=as_json, own_message=message).follow(items)
-
-
 class Progress:
-    def __init__(self, connection: Connection, *, as_json: bool, own_message: int | None) -> None:
+    def __init__(self, connection: Connection, *, as_json: bool) -> None:
         self.connection, self.as_json = connection, as_json
         self.paint = Painter(sys.stderr)
-        self._own_message = own_message
+        self._own_message: int | None = None
+        self._printed_seq = 0
         self._transcript = Transcript(self.paint)
         # On one terminal the answer is seen as it streams, and is not printed a second time.
         self._streams = not as_json and sys.stderr.isatty() and sys.stdout.isatty()
         self._draft = self._streamed = self._detail = ""
         self._mid_line = False
         self._asked: set[int] = set()
+
+    def follow_message(self, sent: Json) -> int:
+        """Follow the turn that takes in a message, given the answer to the request that sent it."""
+        session, after = sent["session"]["id"], sent["after"]
+        self._own_message = message = sent["message"]
+        return self.follow(
+            follow_turn(self.connection, session, after=after, since=after, message=message)
+        )
+
+    def print_rest(self, sent: Json) -> None:
+        """As JSON, what `follow_message` had yet to print of a turn that is now over."""
+        info = self.connection.call("sessions.info", session=sent["session"]["id"])
+        for event in self.connection.history(info["id"], max(self._printed_seq, sent["after"])):
+            print_json(event)
+            if event["type"] == "turn_ended":
+                return
+        print_json({"type": "status", **info})
 
     def follow(self, items: Iterable[tuple[str, Any]]) -> int:
         kind = ""
@@ -79,6 +88,7 @@ class Progress:
 
     def _show_event(self, event: Json) -> None:
         if self.as_json:
+            self._printed_seq = event["seq"]
             print_json(event)
             return
         with_text = True

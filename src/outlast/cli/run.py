@@ -7,8 +7,10 @@ import os
 import sys
 
 from outlast.cli import options
+from outlast.cli.progress import Progress
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
+from outlast.client.turns import follow_turn
 from outlast.display import inert
 from outlast.errors import TimedOut, UsageError
 
@@ -45,26 +47,28 @@ def run_run(args: argparse.Namespace) -> int:
         params["images"] = [read_image(path) for path in args.image]
     request_id = os.urandom(12).hex()
     with Connection() as connection:
+        progress = Progress(connection, as_json=args.json)
 
         def start() -> Any:
             return call_with_keys(connection, "session.start", request_id=request_id, **params)
 
         try:
-            return _report(connection, start(), args)
+            return _report(progress, start(), args)
         except KeyboardInterrupt:
-            session = start()["session"]  # the same request: it may have been accepted unseen
+            started = start()  # the same request: it may have been accepted unseen
+            session = started["session"]
             connection.call("turn.interrupt", session=session["id"])
             connection.call("turn.halted", session=session["id"])
+            if args.json:
+                progress.print_rest(started)
             print(f"\nInterrupted. `outlast run -r {session['name']}` goes on.", file=sys.stderr)
             return 130
 
 
-def _report(connection: Connection, started: dict[str, Any], args: argparse.Namespace) -> int:
-    from outlast.cli.colour import Painter
-    from outlast.cli.progress import follow_message
+def _report(progress: Progress, started: dict[str, Any], args: argparse.Namespace) -> int:
     from outlast.sandbox.notices import notice
 
-    info, paint = started["session"], Painter(sys.stderr)
+    info, paint = started["session"], progress.paint
     confinement = "" if info["sandbox"] == "off" else f" · {info['sandbox']} ({info['backend']})"
     print(paint("dim", inert(f"{info['name']} · {info['model']}{confinement}")), file=sys.stderr)
     if warning := notice(info["backend"]):
@@ -72,7 +76,7 @@ def _report(connection: Connection, started: dict[str, Any], args: argparse.Name
     if args.detach:
         options.print_json(info) if args.json else print(info["id"])
         return 0
-    return follow_message(connection, started, as_json=args.json)
+    return progress.follow_message(started)
 
 
 def define_wait(parser: argparse.ArgumentParser) -> None:
@@ -111,16 +115,13 @@ def run_attach(args: argparse.Namespace) -> int:
 
 
 def _follow(args: argparse.Namespace, *, from_start: bool, timeout_s: float | None) -> int:
-    from outlast.cli.progress import Progress
-    from outlast.client.turns import follow_turn
-
     with Connection() as connection:
         info = connection.call("sessions.info", session=args.session)
         after = 0 if from_start else info["seq"]
         items = follow_turn(
             connection, info["id"], after=after, since=info["seq"], timeout_s=timeout_s
         )
-        progress = Progress(connection, as_json=args.json, own_message=None)
+        progress = Progress(connection, as_json=args.json)
         try:
             if info["role"] == "exec":
                 from outlast.cli.exec import await_outcome
