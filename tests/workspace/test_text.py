@@ -24,6 +24,9 @@ from outlast.workspace.versions import USER, Author, Change, Revision
         (b"a\rb\r", "a\nb", "a\nx\nb", b"a\rx\rb\r"),
         (b"caf\xe9 = 1\n", "caf\ufffd = 1", "caf\ufffd = 2", b"caf\xe9 = 2\n"),
         (b"x\xe9\ny\n", "x\ufffd\ny", "new\nx\ufffd\ny", b"new\nx\xe9\ny\n"),
+        (b"M\xfcl, Jos\xe9", "M\ufffdl, Jos\ufffd", "Jos\ufffd, M\ufffdl", b"Jos\xe9, M\xfcl"),
+        (b"a\xe4 1\nb\xf6 1", "a\ufffd 1\nb\ufffd 1", "b\ufffd 2", b"b\xf6 2"),
+        (b"x: \xe4 \xf6", "x: \ufffd \ufffd", "y: \ufffd \ufffd!", b"y: \xe4 \xf6!"),
         ("\ufeffa😀".encode("utf-16-be"), "a", "é", "\ufeffé😀".encode("utf-16-be")),
     ],
 )
@@ -71,6 +74,8 @@ def test_a_miss_says_why(old, why):
 def test_new_letters_are_refused_where_the_encoding_is_unknown():
     with pytest.raises(ToolError, match="not UTF-8"):
         replace(b"caf\xe9\nx\n", "x", "ü")
+    with pytest.raises(ToolError, match="which old"):
+        replace(b"f\xfcr\nf\xe5r\n", "f\ufffdr\nf\ufffdr", "f\ufffdr!")
     assert text.rewrite(b"caf\xe9\n", "café\n") == "café\n".encode()
 
 

@@ -201,6 +201,14 @@ def test_search_finds_lines_and_files_and_is_bounded(desk):
     assert "No matches" in a.ok("search", pattern="absent")
 
 
+def test_search_matches_text_as_read_shows_it(desk):
+    desk.put("f", b'name = "Jos\xe9"\r\nage = 3\r\n')
+    a = desk.agent("a")
+    for pattern in ('= ".*"$', "Jos\ufffd", r'"\nage', '"\nage', r"[.*\n=] [^\n]"):
+        assert a.ok("search", pattern=pattern).startswith('f:1:name = "Jos\ufffd"'), pattern
+    assert "No matches" in a.ok("search", pattern=r"name\.+|\\n")
+
+
 @pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs Linux's extended attributes")
 def test_an_edit_keeps_extended_attributes(desk):
     path = desk.put("tagged", "old\n")

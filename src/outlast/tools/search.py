@@ -32,6 +32,16 @@ _MATCH_OPTIONS = (
 )
 _OUTPUT_BYTES = 32 * 1024 * 1024  # of which most may be filtered out
 _BINARY_WARNING = re.compile(rb"[^\n]*: (WARNING: stopped searching )?binary file [^\n]*\n")
+# An escape, a class, a repeated dot, a line break or U+FFFD.
+_PATTERN_PIECE = re.compile(
+    r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]?|\.(?=[*+])|[\n\ufffd]", re.DOTALL
+)
+_AS_STORED = {
+    ".": "(?-u:.)",
+    "\n": r"(?:\r?\n)",
+    r"\n": r"(?:\r?\n)",
+    "\ufffd": r"(?:\x{FFFD}|(?-u:[\x80-\xFF]))",
+}
 
 
 class SearchArguments(Arguments):
@@ -71,13 +81,18 @@ class Search(Tool[SearchArguments, SearchArguments]):
         argv = [os.path.realpath(find_ripgrep()), "--no-messages", *_OPTIONS]
         argv += [f"--glob={glob}" for glob in globs]
         if plan.pattern:
-            argv += [*_MATCH_OPTIONS, f"--regexp={plan.pattern}"]
+            argv += [*_MATCH_OPTIONS, f"--regexp={_for_raw_bytes(plan.pattern)}"]
             argv += ["--multiline"] * ("\n" in plan.pattern or "\\n" in plan.pattern)
         else:
             argv.append("--files")
         results = _Results(folder, rules, bool(plan.pattern), inside, ignore)
         launch = await _confined(call, [*argv, "--", target], folder, place.real)
         return results.outcome(await _run(call, launch, results))
+
+
+def _for_raw_bytes(pattern: str) -> str:
+    """The model sees LF for CRLF, and U+FFFD for a byte that is not UTF-8. ripgrep does not."""
+    return _PATTERN_PIECE.sub(lambda piece: _AS_STORED.get(piece[0], piece[0]), pattern)
 
 
 async def _confined(call: Call, argv: list[str], folder: str, target: str) -> Launch:

@@ -5,6 +5,7 @@ as they are, as surrogates: the model sees U+FFFD in their place.
 """
 
 import codecs
+import functools
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -23,6 +24,10 @@ _MARKS = (
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _REAL_NON_ASCII = re.compile("[^\0-\x7f\ud800-\udfff]")
+_MARK = "[\ud800-\udfff\ufffd]"
+_WORD = re.compile("([\\w\ud800-\udfff\ufffd]+)")
+# From a line's first mark to its last, with the letter before or the letter after.
+_STRETCHES = [re.compile(f"({a}{_MARK}(?:.*{_MARK})?{b})") for a, b in ((".?", ""), ("", ".?"))]
 
 
 class Encoding(NamedTuple):
@@ -89,6 +94,8 @@ def restyle(new: str, raw: str, ending: str) -> str:
     places: dict[str, deque[int]] = defaultdict(deque)
     for place, line in enumerate(old_lines):
         places[plain(line)].append(place)
+    kept = set(lines)
+    foreign = _ForeignBytes(old_lines, [line for line in old_lines if plain(line) not in kept])
     parts, place = [], -1
     for number, line in enumerate(lines):
         same = places.get(line, deque())
@@ -98,20 +105,44 @@ def restyle(new: str, raw: str, ending: str) -> str:
             while len(same) > 1 and same[0] <= place:
                 same.popleft()
             place = same[0] if same else min(place + 1, len(old_lines) - 1)
-        parts.append(_keep_unknown_bytes(line, old_lines[place]))
+        parts.append(old_lines[place] if plain(old_lines[place]) == line else foreign.into(line))
         if number < len(lines) - 1:
             parts.append(old_ends[place] if place < len(old_ends) else ending)
     return "".join(parts)
 
 
-def _keep_unknown_bytes(line: str, old: str) -> str:
-    if UNKNOWN not in line:
+def with_line_ends_of(data: bytes, other: bytes) -> bytes:
+    raw = other.decode("latin-1")  # which gives any bytes back as they were
+    return restyle(data.decode("latin-1"), raw, line_end(raw)).encode("latin-1")
+
+
+class _ForeignBytes:
+    """Which bytes a changed line's U+FFFD marks stand for, where the text around them says."""
+
+    def __init__(self, old_lines: list[str], replaced: list[str]) -> None:
+        self._sources = [(_WORD, replaced), (_WORD, old_lines)]
+        self._sources += [(stretch, replaced) for stretch in _STRETCHES]
+
+    @functools.cached_property
+    def _spellings(self) -> list[tuple[re.Pattern[str], dict[str, set[str]]]]:
+        tables = []
+        for pattern, lines in self._sources:
+            table = defaultdict(set)
+            for piece in pattern.findall("\n".join(filter(has_unknown_bytes, lines))):
+                table[plain(piece)].add(piece)
+            tables.append((pattern, dict(table)))
+        return tables
+
+    def into(self, line: str) -> str:
+        """A mark that could stand for several bytes stays, for `check_encodable` to refuse."""
+        for pattern, spellings in self._spellings if UNKNOWN in line else ():
+            pieces = pattern.split(line)
+            for at in range(1, len(pieces), 2):
+                known = spellings.get(plain(pieces[at]), set())
+                if UNKNOWN in pieces[at] and len(known) == 1:
+                    (pieces[at],) = known
+            line = "".join(pieces)
         return line
-    originals = [letter for letter in old if plain(letter) == UNKNOWN]
-    if len(originals) != line.count(UNKNOWN):
-        return line
-    remaining = iter(originals)
-    return re.sub(UNKNOWN, lambda _: next(remaining), line)
 
 
 def check_encodable(before: str, after: str) -> None:
@@ -121,8 +152,8 @@ def check_encodable(before: str, after: str) -> None:
     if len(_REAL_NON_ASCII.findall(after)) > len(_REAL_NON_ASCII.findall(before)):
         raise ToolError(
             "Nothing changed. The file is not UTF-8 and does not name its encoding, so only ASCII "
-            f"can be added to it, and each line must keep its {UNKNOWN} marks or lose them all. "
-            "Convert it first, with `iconv` for example, or change it with a script."
+            f"can be added to it, and it must be plain which old {UNKNOWN} mark each new one is. "
+            "Change less at a time, convert it first with `iconv`, or use a script."
         )
 
 
