@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support.machine import wait_for
@@ -71,6 +72,45 @@ def test_commit_applies_gits_line_ending_filters(desk):
     assert desk.git("show", "HEAD:f") == "a\nB\nc\n" and desk.git("diff", "HEAD") == ""
 
 
+@pytest.mark.parametrize(
+    ("autocrlf", "committed", "saved"),
+    [("input", "\n", "\r\n"), ("true", "\n", "\n"), ("input", "\r\n", "\r\n")],
+)
+def test_commit_changes_only_the_edited_line_whatever_its_ending(desk, autocrlf, committed, saved):
+    desk.repository(f=LINES.replace("\n", committed))
+    desk.git("config", "core.autocrlf", autocrlf)
+    desk.put("f", LINES.replace("line 30", "user's").replace("\n", saved))
+    a = desk.agent("a")
+    a.edit("f", "line 2\n", "A\n")
+    a.commit()
+    assert desk.git("show", "--numstat", "--format=").split() == ["1", "1", "f"]
+    assert desk.git("diff", "--numstat").split() == ["1", "1", "f"]
+
+
+def test_what_was_staged_earlier_does_not_take_a_commit_back(desk):
+    desk.repository(f=LINES, gone="0\n", shared="0\n")
+    a, b = desk.agent("a"), desk.agent("b")
+    a.edit("f", "line 2\n", "draft\n"), b.edit("f", "line 20", "B"), a.edit("gone", "0", "1")
+    a.edit("shared", "0", "A"), b.edit("shared", "A", "B"), a.write("new", "draft\n")
+    desk.git("add", "-A")
+    a.edit("f", "draft", "final"), a.edit("new", "draft", "final"), a.python("os.remove('gone')")
+    a.write("intended", "A\n"), desk.git("add", "-N", "intended")
+    a.commit()
+    assert desk.git("status", "--short") == "M  f\nM  shared\n"
+
+
+@posix_only
+def test_what_a_refusing_hook_mended_is_in_the_next_commit(desk):
+    desk.repository(f="old\n", other="old\n")
+    hook = "#!/bin/sh\ngrep -q tidy f || { echo tidy | tee f >other; exit 1; }\n"
+    desk.put(".git/hooks/pre-commit", hook).chmod(0o755)
+    a = desk.agent("a")
+    a.edit("f", "old", "messy")
+    with pytest.raises(OutlastError, match="no commit"):
+        a.commit()
+    assert a.commit()["files"] == ["f"] and desk.git("show", "HEAD:f") == "tidy\n"
+
+
 @posix_only
 def test_commit_runs_hooks_and_works_without_a_first_commit(desk):
     desk.git("init", "-q")
@@ -127,6 +167,32 @@ def test_a_merge_overwrites_no_ignored_file_and_stashes_nobodys_work(desk):
     with pytest.raises(OutlastError, match="merged nothing"):
         changes.merge(desk.machine, info["id"], env=desk.machine.env)
     assert desk.get("f") == b"uncommitted\n"
+
+
+def test_unfinished_work_in_git_is_neither_merged_nor_left_behind(desk):
+    desk.repository(f="one\n")
+    start = {"workspace": str(desk.root), "env": desk.machine.env, "sandbox": "off"}
+    info = desk.machine.call("session.start", role="guest", worktree=True, **start)["session"]
+    there = Path(info["workspace"])
+
+    def git(*words):
+        subprocess.run(["git", *words], cwd=there, env=desk.machine.env, capture_output=True)
+
+    def refused(why):
+        with pytest.raises(Conflict, match=why):
+            changes.merge(desk.machine, info["id"], env=desk.machine.env)
+
+    desk.put("f", "ours\n"), desk.git("commit", "-qam", "Ours")
+    desk.put(there / "f", "theirs\n"), git("commit", "-qam", "Theirs"), git("rebase", "main")
+    refused("A rebase is under way")
+    git("rebase", "--skip"), git("reset", "--hard", "main~")
+    desk.put(there / "f", "stashed\n"), git("stash"), git("merge", "main"), git("stash", "pop")
+    refused("unresolved conflicts in .*: f")
+    git("reset", "--hard"), git("init", "scaffold"), desk.put(there / "scaffold/app", "")
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
+    desk.put(there / "module/new", "")
+    refused("leave out the work in scaffold, module")
+    assert desk.git("log", "--format=%s").split() == ["Ours", "Start"]
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")

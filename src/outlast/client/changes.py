@@ -7,9 +7,9 @@ agents and environment.
 from __future__ import annotations
 
 import os
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 
-from outlast.errors import Conflict, UsageError
+from outlast.errors import Conflict, OutlastError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,9 +98,16 @@ def commit(
     info = found["session"]
     with closing(Store(found["store"])) as store:
         committer = Committer(store, info["workspace"], env)
-        lease = _lease(connection, committer.top, f"commit {info['name']}", on_wait)
-        with lease if committer.has_hook_before_commit() else nullcontext():
-            return committer.commit(info["id"], found["family"], message, paths, jobs)._asdict()
+        request = (info["id"], found["family"], message, paths, jobs)
+        if not committer.has_hook_before_commit():
+            return committer.commit(*request)._asdict()
+        with _lease(connection, committer.top, f"commit {info['name']}", on_wait):
+            connection.call("workspace.locate", session=session)  # what came before is no hook's
+            try:
+                return committer.commit(*request)._asdict()
+            except OutlastError:
+                connection.call("workspace.credit_hook", session=session, paths=committer.offered)
+                raise
 
 
 def merge(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from outlast.errors import Conflict, UsageError
 from outlast.system import locks
-from outlast.workspace import review, staging
+from outlast.workspace import review, staging, text
 from outlast.workspace.contents import Contents, runs
-from outlast.workspace.git import Git
+from outlast.workspace.git import BARS_A_COMMIT, Git, refuse_if_under_way
 from outlast.workspace.projects import find_repository, prefix_in_repository
 from outlast.workspace.staging import NO_ENTRY, Entry
 from outlast.workspace.store import Store
@@ -28,7 +28,6 @@ from outlast.workspace.versions import (
     same_content,
 )
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _COMMITTING = "committing"
 WAIT_LIMIT_S = 600
 
@@ -40,13 +39,6 @@ class Commit(NamedTuple):
     output: str = ""  # of git and its hooks
 
 
-def refuse_if_under_way(git: Git) -> None:
-    repository = find_repository(git.folder)
-    assert repository is not None
-    if any(os.path.exists(os.path.join(repository.git_dir, name)) for name in _UNDER_WAY):
-        raise Conflict(f"A merge, cherry-pick or revert is under way in {git.folder}. Finish it.")
-
-
 class Committer:
     def __init__(self, store: Store, root: str, env: Mapping[str, str]) -> None:
         repository = find_repository(root)
@@ -56,7 +48,9 @@ class Committer:
         self.top, self._git = repository.top, Git(repository.top, env)
         self._index = os.path.join(repository.git_dir, "index")
         self._prefix = prefix_in_repository(root)
+        self.offered: list[str] = []  # the paths that git and its hooks were given
         self._left_out: dict[str, str] = {}
+        self._unfiltered: dict[str, str] = {}  # HEAD's versions that the folder had byte for byte
 
     def has_hook_before_commit(self) -> bool:
         """Such hooks often rewrite files, or stash the whole folder while they run."""
@@ -81,7 +75,7 @@ class Committer:
         self, session: str, family: Collection[str], message: str, only: Sequence[str], jobs: bool
     ) -> Commit:
         git = self._git
-        refuse_if_under_way(git)
+        refuse_if_under_way(git, BARS_A_COMMIT)
         concluded = self._conclude()
         head = git.resolve("HEAD")
         revisions = self._store.made_by(family)
@@ -95,12 +89,15 @@ class Committer:
         for path, own in self._eligible(changed, in_head).items():
             own = self._uncommitted(path, own, standing, jobs)
             if own:
-                start = self._checked_out(path, in_head.get(self._prefix + path, NO_ENTRY))
+                entry = in_head.get(self._prefix + path, NO_ENTRY)
+                start = self._checked_out(path, entry, own[0].changes[0].before)
                 version = self._replay(path, start, own)
                 if version is None:
                     clashes.append(path)
                 elif version != start:
                     wanted[path] = version
+                    if start and blob_of(start) == entry[1]:
+                        self._unfiltered[path] = start
         if clashes:
             raise Conflict(
                 f"Nothing was committed: in {name_some(clashes)} the session's changes build on "
@@ -115,12 +112,12 @@ class Committer:
         begun = {"session": session, "head": head, "names": list(entries), "standing": standing}
         with self._store.transaction():
             self._store.set_note(_COMMITTING, begun | {"mark": mark})
+        self.offered = [printable(name.removeprefix(self._prefix)) for name in entries]
         try:
             output = staging.commit_alone(git, self._index, head, entries, message)
         finally:  # Ctrl-C in a post-commit hook comes after the commit
             commit = self._conclude()
-        files = [printable(name.removeprefix(self._prefix)) for name in entries]
-        return Commit(commit or git.resolve("HEAD"), files, self._left_out, output)
+        return Commit(commit or git.resolve("HEAD"), self.offered, self._left_out, output)
 
     def _eligible(
         self, files: dict[str, list[Revision]], in_head: dict[str, Entry]
@@ -163,8 +160,8 @@ class Committer:
             return [revision for revision in own if revision.author.kind != "job"]
         return own
 
-    def _checked_out(self, path: str, entry: Entry) -> str:
-        """Git's entry as it would be in the folder, after line-ending and other filters."""
+    def _checked_out(self, path: str, entry: Entry, found: str) -> str:
+        """Git's entry after its filters, with the line endings of `found` where git allows."""
         mode, blob = entry
         if not blob or mode == "160000":
             return ABSENT
@@ -172,8 +169,15 @@ class Committer:
             for known in filter(is_covered, change[1:]):
                 if blob_of(known) == blob and git_mode(known) == mode:
                     return known
-        how = ("blob",) if mode == "120000" else ("--filters", f"--path={self._prefix}{path}")
-        return self._contents.add(int(mode, 8), self._git.run("cat-file", *how, blob))
+        git, at_path = self._git, f"--path={self._prefix}{path}"
+        if mode == "120000":
+            return self._contents.add(int(mode, 8), git.run("cat-file", "blob", blob))
+        data = git.run("cat-file", "--filters", at_path, blob)
+        model = self._contents.read(found) if is_covered(found) else data
+        alike = text.with_line_ends_of(data, model)
+        if alike != data and git.line("hash-object", "--stdin", at_path, input=alike) == blob:
+            data = alike
+        return self._contents.add(int(mode, 8), data)
 
     def _replay(self, path: str, start: str, own: list[Revision]) -> str | None:
         history, contents = self._store.history(path), self._contents
@@ -215,9 +219,18 @@ class Committer:
         for path, version in wanted.items():
             name, data = self._prefix + path, self._contents.read(version)
             blob = written.get(name, "")
-            if version and blob not in (blob_of(version), blob_id(data.replace(b"\r\n", b"\n"))):
+            with_lf = blob_id(data.replace(b"\r\n", b"\n"))
+            if version and blob not in (blob_of(version), with_lf):
                 how = "--no-filters" if is_link(version) else f"--path={name}"
                 blob = self._git.line("hash-object", "-w", "--stdin", how, input=data)
+            # Unlike hash-object, `git add` keeps the CRLFs of a file that was committed with some.
+            in_head = self._unfiltered.get(path, ABSENT)
+            if (
+                version
+                and blob_of(version) != blob == with_lf
+                and b"\r\n" in self._contents.read(in_head)
+            ):
+                blob = self._git.line("hash-object", "-w", "--stdin", "--no-filters", input=data)
             entries[name] = (git_mode(version), blob) if version else NO_ENTRY
         return entries
 

@@ -4,10 +4,19 @@ import os
 import subprocess
 from collections.abc import Mapping
 
-from outlast.errors import OutlastError, UsageError
+from outlast.errors import Conflict, OutlastError, UsageError
+from outlast.workspace.projects import find_repository
+from outlast.workspace.versions import name_some
 
 # Set when Outlast is itself run from a hook, and they would point git at another repository.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+# Git's files, and what each says is under way. People do commit in the middle of a rebase.
+BARS_A_COMMIT = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+BARS_A_MERGE = BARS_A_COMMIT | {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "BISECT_LOG": "bisection",
+}
 
 
 class Git:
@@ -53,6 +62,19 @@ class Git:
 
     def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
         return self.attempt("merge-base", "--is-ancestor", commit, of).returncode == 0
+
+
+def refuse_if_under_way(git: Git, signs: Mapping[str, str]) -> None:
+    repository = find_repository(git.folder)
+    assert repository is not None
+    for name, work in signs.items():
+        if os.path.exists(os.path.join(repository.git_dir, name)):
+            raise Conflict(f"A {work} is under way in {git.folder}. Finish or abort it first.")
+    if unmerged := {row.partition("\t")[2] for row in git.names("ls-files", "--unmerged", "-z")}:
+        raise Conflict(
+            f"Git has unresolved conflicts in {git.folder}: {name_some(sorted(unmerged))}. "
+            "Resolve them and `git add` them first."
+        )
 
 
 def said(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from outlast.errors import Conflict, OutlastError
-from outlast.workspace.commits import refuse_if_under_way
-from outlast.workspace.git import Git, said
+from outlast.workspace.git import BARS_A_MERGE, Git, refuse_if_under_way, said
 from outlast.workspace.projects import project_of
 from outlast.workspace.versions import lineage, name_some, printable
 
@@ -21,15 +20,21 @@ def merge(info: Mapping[str, Any], message: str | None, env: Mapping[str, str]) 
             "Run `git worktree repair` in the latter."
         )
     theirs, ours = (_at_top(Git(info[folder], env)) for folder in ("workspace", "origin"))
-    refuse_if_under_way(theirs)
-    refuse_if_under_way(ours)
+    for git in (theirs, ours):
+        refuse_if_under_way(git, BARS_A_MERGE)
+    if stranded := _in_other_repositories(theirs):
+        raise Conflict(
+            f"Nothing was merged: git would leave out the work in {name_some(stranded)}, in "
+            f"{theirs.folder}. For a new repository, remove its .git or ignore it. For a "
+            "submodule, commit the work there or move it out."
+        )
     theirs.run("add", "--all")
     if theirs.attempt("diff", "--cached", "--quiet").returncode:
         subject = message or info["task"].strip().partition("\n")[0][:72] or f"Work of {name}"
         theirs.run("commit", "--file=-", input=subject.encode())
     tip, before = theirs.resolve("HEAD"), ours.resolve("HEAD")
     branch, into = (git.line("branch", "--show-current") for git in (theirs, ours))
-    result = {"branch": branch, "into": into or "HEAD", "worktree": theirs.folder}
+    result = {"branch": branch or tip[:12], "into": into or "HEAD", "worktree": theirs.folder}
     if ours.is_ancestor(tip):
         return result | {"commit": "", "files": []}
     if doomed := _ignored_in_the_way(ours, tip):
@@ -57,6 +62,18 @@ def merge(info: Mapping[str, Any], message: str | None, env: Mapping[str, str]) 
 
 def _at_top(git: Git) -> Git:
     return Git(git.line("rev-parse", "--show-toplevel"), git.env)
+
+
+def _in_other_repositories(git: Git) -> list[str]:
+    """Folders whose files `git add` passes over, or stores as a link that leads nowhere."""
+    untracked = git.names("ls-files", "--others", "--exclude-standard", "-z")
+    found = [name.rstrip("/") for name in untracked if name.endswith("/")]
+    for about, _, name in (row.partition("\t") for row in git.names("ls-files", "--stage", "-z")):
+        if about.startswith("160000") and os.path.isdir(inner := os.path.join(git.folder, name)):
+            inside = os.listdir(inner)  # a worktree's submodules begin as empty folders
+            if Git(inner, git.env).run("status", "--porcelain") if ".git" in inside else inside:
+                found.append(name)
+    return found
 
 
 def _ignored_in_the_way(git: Git, tip: str) -> list[str]:

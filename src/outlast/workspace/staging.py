@@ -66,17 +66,24 @@ def follow(git: Git, index: str, commit: str, made: dict[str, tuple[Entry, Entry
 
 
 def _moved(git: Git, commit: str, made: dict[str, tuple[Entry, Entry]]) -> dict[str, Entry]:
-    updates = {}
-    for name, (theirs, mine) in _differences(git, "diff-index", "--cached", commit).items():
-        if name not in made:
-            continue
-        if mine == (base := made[name][0]):
-            updates[name] = theirs
-        elif base[1] and mine[1] and theirs[1]:
-            merged = merge(*(git.run("cat-file", "blob", e[1]) for e in (base, mine, theirs)))
-            if not merged.overlaps:
-                updates[name] = mine[0], git.line("hash-object", "-w", "--stdin", input=merged.data)
-    return updates
+    staged = _differences(git, "diff-index", "--cached", "--ita-invisible-in-index", commit)
+    updates, overlapping = {}, {}
+    for name in staged.keys() & made.keys():
+        (new, mine), base = staged[name], made[name][0]
+        if mine == base:
+            updates[name] = new
+        elif new == NO_ENTRY:
+            overlapping[name] = new
+        elif mine != NO_ENTRY:
+            sides = (blob and git.run("cat-file", "blob", blob) for _, blob in (base, mine, new))
+            merged = merge(*(side or b"" for side in sides))
+            mode = new[0] if mine[0] == base[0] else mine[0]
+            entry = mode, git.line("hash-object", "-w", "--stdin", input=merged.data)
+            (overlapping if merged.overlaps else updates)[name] = entry
+    # Staged lines that the folder still has came after the commit's. Others came before, and
+    # would take the commit back with the user's next one.
+    outdated = git.names("diff", "--name-only", "--no-renames", "-z") if overlapping else ()
+    return updates | {name: overlapping[name] for name in outdated if name in overlapping}
 
 
 def _differences(git: Git, command: str, *args: str) -> dict[str, tuple[Entry, Entry]]:

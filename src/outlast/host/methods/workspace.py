@@ -29,7 +29,7 @@ from outlast.workspace.people import with_delegates
 from outlast.workspace.projects import prefix_in_repository
 from outlast.workspace.store import Store, database_path, store_folder
 from outlast.workspace.tree import AcceptedTree
-from outlast.workspace.versions import USER, Author, printable, why_uncovered
+from outlast.workspace.versions import USER, Author, is_covered, printable, why_uncovered
 
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
@@ -54,6 +54,10 @@ class Undo(Selection, kw_only=True):
     through: int | None = None  # from the preview: refuse if the session has changed more since
     key: str = ""  # by which a retry finds the undo that a crash interrupted, and does no second
     inside: str = ""  # the call whose command is asking, which lends its lease
+
+
+class Credit(SessionParams, kw_only=True):
+    paths: list[str]
 
 
 class Release(Params, kw_only=True):
@@ -101,6 +105,20 @@ async def locate(host: Host, params: SessionParams) -> object:
     await session.workspace.accept()
     store = store_folder(host.home, info.workspace)
     return {"session": info, "family": sorted(_family(host, info.id)), "store": store}
+
+
+@repeatable
+async def credit_hook(host: Host, params: Credit) -> object:
+    """A hook that refuses a commit often mends its files. The next try must hold the mending."""
+    folders.revalidate(session := host.sessions.load(params.session))
+    author = Author("command", session.id, os.urandom(8).hex(), "the pre-commit hook")
+
+    def record(tree: AcceptedTree) -> None:
+        known = [path for path in params.paths if is_covered(tree.store.entry(path)[0])]
+        tree.record_paths(author, known)
+
+    await session.workspace.work(record)
+    return None
 
 
 @repeatable
