@@ -128,6 +128,7 @@ def test_a_large_repository_is_imported_apart_and_outlives_git_gc(own_desk):
     desk.outlast("prune", "--yes")
     desk.outlast("undo", "s", "--yes")
     assert all(desk.get(name) == data for name, data in originals.items())
+    assert "Traceback" not in desk.machine.logs()  # the host would cover for a failed importer
 
 
 def test_only_writers_wait_for_the_first_import(desk):

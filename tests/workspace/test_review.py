@@ -85,6 +85,41 @@ def test_undo_swaps_files_and_folders_back(desk):
     assert (desk.get("was-file"), desk.get("was-folder/inner")) == (b"f", b"i")
 
 
+def test_undo_leaves_the_folders_that_the_user_made(desk):
+    (desk.root / "uploads").mkdir()
+    desk.put("private/old", "old").parent.chmod(0o700)
+    mode = (desk.root / "private").stat().st_mode
+    a = desk.agent("a")
+    for path in ("uploads/deep/new", "private/new", "own/new"):
+        a.write(path, "new")
+    a.python("os.remove('private/old')")
+    a.undo()
+    assert sorted(each.name for each in desk.root.rglob("*")) == ["old", "private", "uploads"]
+    assert (desk.root / "private").stat().st_mode == mode
+
+
+def test_undo_moves_ignored_files_back_from_where_a_command_put_them(desk):
+    desk.put(".gitignore", "/app/db\n/app/data\n.env\n/stale\n")
+    mine = {name: name.encode() for name in ("app/code", "app/db", "app/data/set", ".env")}
+    for name, content in (mine | {"stale/file": b"stale"}).items():
+        os.utime(desk.put(name, content), (1e9, 1e9))
+    a = desk.agent("a")
+    a.python("os.rename('app', 'svc'); os.rename('.env', 'env.bak'); open('.env', 'w').write('x')")
+    a.python("import shutil; shutil.rmtree('stale'); os.mkdir('new'); open('new/file', 'w')")
+    assert a.undo()["conflicts"] == []
+    assert {name: desk.get(name) for name in mine} == mine
+    assert sorted(os.listdir(desk.root)) == [".env", ".gitignore", "app"]
+    a.undo(redo=True)
+    assert [desk.get(name) for name in ("svc/db", "app/db", ".env")] == [b"app/db", None, b"x"]
+
+
+def test_a_path_counts_from_a_folder_above_the_workspace(desk):
+    desk.put("inner/f", "old")
+    desk.agent("below", "inner").edit("f", "old", "new")
+    desk.outlast("undo", "below", "inner/f")
+    assert desk.get("inner/f") == b"old"
+
+
 def test_undo_never_destroys_what_it_has_no_copy_of(desk):
     desk.put("grew", "small")
     a = desk.agent("a")

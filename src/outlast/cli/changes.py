@@ -240,13 +240,13 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def _in_workspace(connection: Connection, session: str, paths: list[str]) -> list[str]:
-    """Paths count from the current folder if that is in the workspace; otherwise from its top."""
+    """Paths count from the current folder if it or they are in the workspace; else from its top."""
     if not paths:
         return []
     from outlast.system import disk
 
     root = connection.call("sessions.info", session=session)["workspace"]
-    start = os.getcwd() if disk.contains(root, ".") else root
+    start = os.getcwd() if any(disk.contains(root, path) for path in (".", *paths)) else root
     return changes.relative_paths(paths, root, start)
 
 

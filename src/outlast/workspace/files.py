@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -124,9 +124,9 @@ def make_durable(root: str, path: str) -> None:
             raise DiskTrouble(f"Cannot sync the folder of {path}: {error.strerror}.") from error
 
 
-def remove_emptied_folders(root: str, path: str) -> None:
+def remove_emptied_folders(root: str, path: str, is_wanted: Callable[[str], bool]) -> None:
     with suppress(OSError):
-        while path := split(path)[0]:
+        while (path := split(path)[0]) and not is_wanted(path):
             with open_folder(root, split(path)[0]) as folder:
                 folder.remove_folder(split(path)[1])
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from outlast.errors import Refused
 from outlast.system.beneath import open_folder
+from outlast.workspace import moves
 from outlast.workspace.files import TEMPORARY_NAME, look, status_of
 from outlast.workspace.ignore import IgnoreRules
 from outlast.workspace.repositories import Tracked
@@ -16,12 +17,14 @@ from outlast.workspace.store import FOLDER, IGNORED, NO_ENTRY, REPOSITORY, Entry
 from outlast.workspace.versions import (
     ABSENT,
     FOUND,
+    USER,
     Author,
     Change,
     Revision,
     blob_of,
     is_covered,
     join,
+    lineage,
     split,
 )
 
@@ -64,6 +67,8 @@ class Survey:
         self._done: set[str] = set()
         self._changes: dict[str, Change] = {}
         self._found: dict[str, Change] = {}
+        self._vacated: dict[str, str] = {}  # ignored paths, by the inode that they had
+        self._empty_folders: list[str] = []
         self.met_hard_link = False
 
     def everything(self) -> None:
@@ -80,7 +85,13 @@ class Survey:
                 if visit := self._visit(folder, path, status, entry, False):
                     self._walk(*visit)
 
-    def finish(self, author: Author) -> list[Revision]:
+    def finish(self, author: Author, looked_ns: int = 0) -> list[Revision]:
+        """`looked_ns` is when the tree was last known to match the folder."""
+        if self._vacated and self._changes:
+            self._cover_moves(looked_ns)
+        for path in self._empty_folders if self._first or author == USER else ():
+            if not self._store.is_pinned(f"{path}/"):
+                self._store.pin(f"{path}/")  # an undo that empties it again must leave it
         if self._first:
             self._store.set_note("root", self._root)
             return [self._store.add_revision(FOUND, [], self._first_terms)]
@@ -89,6 +100,21 @@ class Survey:
             for who, changes in ((FOUND, self._found), (author, self._changes))
             if (real := [change for change in changes.values() if change.before != change.after])
         ]
+
+    def _cover_moves(self, looked_ns: int) -> None:
+        """An ignored file that moved into view is given a past at its old path."""
+        new = {path: after for path, before, after in self._changes.values() if not before}
+        looked_ns = max(looked_ns, int(self._store.last_revision().time * 1e9))
+        origins = moves.origins(self._root, new, self._vacated, looked_ns)
+        refilled = [old for old in origins.values() if os.path.lexists(f"{self._root}/{old}")]
+        for name in (names := {name for old in refilled for name in lineage(old)}):
+            self._store.pin(name)
+        self._done.clear()
+        self.some(names)
+        for path, old in origins.items():
+            now = self._store.entry(old)[0]
+            self._found[old] = Change(old, ABSENT, new[path])
+            self._changes[old] = Change(old, new[path], now if ":" in now else ABSENT)
 
     def _walk(self, path: str, newly_visible: bool) -> None:
         self._done.add(path)
@@ -104,6 +130,7 @@ class Survey:
             with open_folder(self._root, path) as folder:
                 names = os.listdir(os.path.join(self._root, path))
                 self._count(len(names))
+                self._empty_folders += [] if names else [path]
                 for name in names:
                     entry, status = known.pop(name, NO_ENTRY), status_of(folder, name)
                     if same_rules and status and stamp_of(status) == entry[1]:
@@ -145,7 +172,8 @@ class Survey:
             return None
         is_folder = stat.S_ISDIR(status.st_mode)
         if self._rules.is_ignored(path, is_folder) and not self._is_kept(path, known):
-            self._settle(path, known, IGNORED, found=True)
+            if (IGNORED, inode := str(status.st_ino)) != entry:
+                self._settle(path, known, IGNORED, inode, found=True)
             return None
         newly_visible |= known == IGNORED
         if is_folder:
@@ -188,6 +216,8 @@ class Survey:
     ) -> None:
         if known == version and not stamp:
             return
+        if known == IGNORED and version in (ABSENT, IGNORED):
+            self._vacated[self._store.entry(path)[1]] = path
         self._store.set_entry(path, version, stamp)
         self.repositories_changed |= REPOSITORY in (known, version)
         if known == FOLDER and version != FOLDER:

@@ -4,6 +4,7 @@ These methods block. `Workspace` runs them in a thread, one at a time.
 """
 
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -45,6 +46,7 @@ class AcceptedTree:
         self.unannounced: list[Revision] = []
         self.is_publishing = True  # a crash or a full disk may have cut `publish_all` short
         self._watcher = Watcher(root)
+        self._looked_ns = 0  # when the tree last matched the folder
         self._touched: set[str] | None = None  # None: anything may have changed
 
     @property
@@ -60,21 +62,23 @@ class AcceptedTree:
 
     def has_news(self) -> bool:
         """Does not block."""
-        drained = self._watcher.drain()
+        now_ns, drained = time.time_ns(), self._watcher.drain()
         if drained is None:
             self._touched = None
         elif self._touched is not None:
             self._touched |= drained
-        return self._touched is None or bool(self._touched)
+        if self._touched == set():
+            self._looked_ns = now_ns
+        return self._touched != set()
 
     def record(self, author: Author) -> None:
         """Accept whatever has changed, as this author's."""
         if self.has_news():
-            paths, self._touched = self._touched, None
+            began_ns, paths, self._touched = time.time_ns(), self._touched, None
             if paths is None or any(split(path)[1] in _RULE_NAMES for path in paths):
                 paths, self.rules = None, IgnoreRules(self.root)
             self._survey(author, paths, follow_hard_links=True)
-            self._touched = set()
+            self._touched, self._looked_ns = set(), began_ns
 
     def cover(self, paths: Iterable[str], author: Author) -> None:
         """Bring files that are about to change into the tree, ignored or not, room or none."""
@@ -138,12 +142,19 @@ class AcceptedTree:
             self.is_publishing = False
             return {}
         changes, contents, failures = [Change(*row) for row in note[1]], self.contents(), {}
+        written = {change.path for change in changes if change.after != ABSENT}
+        holding = {name for path in written for name in lineage(path)[:-1]}
+
+        def is_wanted(folder: str) -> bool:
+            is_users = self.store.is_pinned(f"{folder}/") and written.isdisjoint(lineage(folder))
+            return is_users or folder in holding
+
         # Deletions go first: a file may be about to take the place of a folder.
         for change in sorted(changes, key=lambda change: change.after != ABSENT):
             if reason := self._publish_one(change, contents):
                 failures[change.path] = reason
             elif change.after == ABSENT:
-                files.remove_emptied_folders(self.root, change.path)
+                files.remove_emptied_folders(self.root, change.path, is_wanted)
         author, done = Author(*note[0]), [c.path for c in changes if c.path not in failures]
         names = {name for path in done for name in lineage(path)}
         if len(set(map(str.casefold, names))) < len(names):
@@ -232,7 +243,7 @@ class AcceptedTree:
                 # A write through one hard link raises no event for the others.
                 if paths is None or (follow_hard_links and survey.met_hard_link):
                     survey.everything()
-                revisions = survey.finish(author)
+                revisions = survey.finish(author, self._looked_ns)
         except OSError as error:
             raise ToolError(f"Cannot read the workspace {self.root}: {error.strerror}.") from error
         self.unannounced += revisions
