@@ -2,6 +2,7 @@
 
 __version__ = "0.1.0"
 PROTOCOL_VERSION = 1  # between client and host; `host.*` methods work whatever it is
+LIMIT_KEY_CHARS = 500  # of `exec --key`
 LIMIT_FRAME_BYTES = 64 * 1024 * 1024  # of one request
 
 __all__ = ["PROTOCOL_VERSION", "AsyncClient", "Client", "__version__", "errors", "events"]

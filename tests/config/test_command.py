@@ -90,6 +90,8 @@ def test_show_says_where_each_value_comes_from(folders, config):
     assert shown["sandbox.mode"] == {"value": "read-only", "source": f"{project_file}:2"}
     assert shown["host.idle_exit_s"] == {"value": 600, "source": "default"}
     assert 'model = "ollama:qwen"' in config()
+    assert json.loads(config("--json")) == shown
+    assert config("--json", "-C", str(folders.user), "get", "sandbox.mode") == '"off"\n'
 
 
 def test_a_file_linked_from_dotfiles_stays_a_link(folders, config):

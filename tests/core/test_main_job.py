@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from support.machine import wait_for
@@ -80,10 +81,26 @@ def test_mistakes_name_the_next_step(machine):
         (["log", "nobody"], "outlast ls"),
         (["lss"], "outlast ls"),
         (["wait", "one", "--timeout", "inf"], "number of seconds"),
+        (["exec", "--timeout", "0", "--", "true"], "--timeout: it must be above 0"),
+        (["exec", "--key", "", "--", "true"], "--key: a key has"),
+        (["fork", "one", "--step", "-1"], "--step/--at: '-1' is not a step"),
     ]:
         assert words in machine.outlast(*arguments, code=2).stderr
     assert "contains Outlast's home" in machine.outlast("run", "-C", "..", "hi", code=1).stderr
     assert machine.json("ls", "--all") == []
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_or_closed_output_is_no_traceback(machine):
+    machine.model(["Hello."])
+    with open("/dev/full", "wb") as full:
+        for arguments in (["run", "hi"], ["ls", "--help"], ["exec", "--", "yes"]):
+            stderr = machine.outlast(*arguments, stdout=full, code=1).stderr
+            assert stderr.endswith("outlast: Cannot write the output: No space left on device.\n")
+        machine.outlast("lss", stderr=full, code=2)
+    closed = machine.outlast("ls", preexec_fn=lambda: os.close(1))
+    assert closed.stderr == ""
+    assert machine.outlast("ls", preexec_fn=lambda: [os.close(0), os.close(2)]).stdout
 
 
 def test_bad_calls_get_results_that_say_what_to_do(machine):

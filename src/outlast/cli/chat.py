@@ -79,7 +79,7 @@ def _chat(home: Home, env: dict[str, str], choices: Json, session: Json | None, 
 
 
 def _require_terminal() -> None:
-    attached = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    attached = sys.stdin.isatty() and sys.stdout.isatty()
     if not attached or os.environ.get("TERM") == "dumb":
         raise UsageError(
             'The chat needs a terminal. In a script or a pipe, use `outlast run "TASK"`. '

@@ -12,13 +12,22 @@ from outlast.home import Home
 
 
 def define_config(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(act=_report, action="show", name=None, folder=".", json=False)
+    parser.set_defaults(act=_report, action="show", name=None, values=[])
+    parser.set_defaults(folder=".", project=False, forget=False)
+    _add_folder(parser)
+    options.add_json(parser)
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
 
     def add(
         name: str, act: object, summary: str, *, reports: bool = True
     ) -> argparse.ArgumentParser:
-        action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        action = actions.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,  # or it would undo an option given before it
+        )
         action.set_defaults(act=act)
         if reports:
             _add_folder(action)
@@ -131,6 +140,7 @@ def _key(home: Home, _: str, args: argparse.Namespace) -> None:
 
 def define_trust(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="SERVER", help="only these")
+    parser.set_defaults(folder=".")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("-y", "--yes", action="store_true", help="trust them without asking")
     choice.add_argument("--revoke", action="store_true", help="stop trusting them")
@@ -202,9 +212,7 @@ def _answer(args: argparse.Namespace) -> bool | None:
 
 
 def _add_folder(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-C", dest="folder", metavar="DIR", default=".", help="the project's folder"
-    )
+    parser.add_argument("-C", dest="folder", metavar="DIR", help="the project's folder")
 
 
 def _workspace(args: argparse.Namespace) -> str:

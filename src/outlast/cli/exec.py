@@ -6,6 +6,7 @@ import argparse
 import binascii
 import sys
 
+from outlast import LIMIT_KEY_CHARS
 from outlast.cli import options
 from outlast.cli.progress import Progress
 from outlast.client.commands import follow_command
@@ -22,11 +23,17 @@ if TYPE_CHECKING:
 
 
 def define_exec(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--key", help="a repeat with this key gets the first outcome")
-    parser.add_argument("--timeout", type=options.seconds, metavar="SECONDS")
+    parser.add_argument("--key", type=_key, help="a repeat with this key gets the first outcome")
+    parser.add_argument("--timeout", type=options.time_limit, metavar="SECONDS")
     options.add_place(parser)
     options.add_json(parser, "print the output and the exit code as JSON")
     parser.add_argument("argv", nargs=argparse.REMAINDER, metavar="-- CMD...")
+
+
+def _key(text: str) -> str:
+    if not 0 < len(text) <= LIMIT_KEY_CHARS:
+        raise argparse.ArgumentTypeError(f"a key has 1 to {LIMIT_KEY_CHARS} characters")
+    return text
 
 
 def run_exec(args: argparse.Namespace) -> int:

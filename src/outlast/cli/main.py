@@ -82,19 +82,32 @@ def main() -> NoReturn:
     stdio.prepare()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    complaint = ""
     try:
-        code = _dispatch(sys.argv[1:])
-        sys.stdout.flush()
+        try:
+            code = _dispatch(sys.argv[1:])
+        finally:  # argparse exits by itself after its help
+            sys.stdout.flush()
     except OutlastError as error:
         from outlast.display import inert
 
-        print(f"outlast: {inert(str(error))}", file=sys.stderr)
-        code = error.exit_code
+        code, complaint = error.exit_code, f"outlast: {inert(str(error))}\n"
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:  # as in `outlast log S | head`
-        stdio.discard(sys.stdout)
         code = 1
+    except OSError as error:
+        import errno
+
+        unwritable = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
+        if error.filename or error.errno not in unwritable:
+            raise
+        code, complaint = 1, f"outlast: Cannot write the output: {error.strerror}.\n"
+    for stream, text in ((sys.stdout, ""), (sys.stderr, complaint)):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:
+            stdio.discard(stream)  # or Python tries again as it exits, and reports that
     sys.exit(code)
 
 

@@ -79,8 +79,6 @@ def folder(path: str) -> str:
 
 def piped_input(*, insist: bool = False) -> bytes | None:
     """Standard input, if it is a pipe or a file."""
-    if sys.stdin is None:
-        return None
     mode = os.fstat(sys.stdin.fileno()).st_mode
     if not (insist or stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
         return None
@@ -110,7 +108,7 @@ def text_with_input(words: list[str]) -> str:
 
 
 def can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def print_json(value: object) -> None:
@@ -121,6 +119,20 @@ def seconds(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal() or float(text) > 1e9:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 90")
     return float(text)
+
+
+def time_limit(text: str) -> float:
+    if not (limit_s := seconds(text)):
+        raise argparse.ArgumentTypeError("it must be above 0. For no limit, leave it out")
+    return limit_s
+
+
+def step(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a step. `outlast log` numbers them from 1"
+        )
+    return int(text)
 
 
 def _steps(text: str) -> int:

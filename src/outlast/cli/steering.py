@@ -169,7 +169,9 @@ def run_resume(args: argparse.Namespace) -> int:
 
 def define_fork(parser: argparse.ArgumentParser) -> None:
     _plain(parser)
-    parser.add_argument("--step", "--at", type=int, metavar="N", help="as it stood after step N")
+    parser.add_argument(
+        "--step", "--at", type=options.step, metavar="N", help="as it stood after step N"
+    )
     parser.add_argument("--name")
     parser.add_argument("-m", "--model", metavar="PROVIDER:NAME")
 

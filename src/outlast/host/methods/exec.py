@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
+from outlast import LIMIT_KEY_CHARS
 from outlast.agent import folders
 from outlast.agent.session import Session
 from outlast.config import load_config
@@ -31,7 +32,7 @@ CHUNK_BYTES = 128 * 1024
 class Start(Choices, kw_only=True):
     workspace: str
     argv: Annotated[list[str], msgspec.Meta(min_length=1)] | str  # text is for the shell
-    key: Annotated[str, msgspec.Meta(min_length=1, max_length=500)] | None = None
+    key: Annotated[str, msgspec.Meta(min_length=1, max_length=LIMIT_KEY_CHARS)] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
     stdin: bytes | None = None
 

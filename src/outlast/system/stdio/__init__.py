@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
     _conforms: Stdio = _adapter
 
-prepare = _adapter.prepare
+
+def prepare() -> None:
+    """As in the contract. A stream that was closed from the start becomes the null device."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            setattr(sys, name, os.fdopen(nowhere, mode, encoding="utf-8", closefd=False))
+    _adapter.prepare()
 
 
 def discard(stream: "TextIO") -> None:

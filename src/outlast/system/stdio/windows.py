@@ -37,8 +37,7 @@ class _Redirected(io.FileIO):
 
 def prepare() -> None:
     for name in ("stdin", "stdout", "stderr"):
-        if (stream := getattr(sys, name)) is None:
-            continue
+        stream = getattr(sys, name)
         handle, mode = msvcrt.get_osfhandle(stream.fileno()), DWORD()
         try:
             api.GetConsoleMode(handle, byref(mode))
