@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support.machine import HAS_SANDBOX, wait_for
+from support.machine import HAS_SANDBOX, needs_sandbox, wait_for
 
 from outlast.extensions import tool
 from outlast.testing import call
@@ -168,3 +168,12 @@ def test_an_interrupt_ends_a_running_function(machine):
     interrupted, next_result = model.requests[-1].results
     assert "Interrupted" in interrupted
     assert next_result.endswith("Try another.")
+
+
+@needs_sandbox
+def test_a_server_started_earlier_cannot_write_once_the_session_is_read_only(machine):
+    model = machine.model([call("touch", path="a"), "Made.", call("touch", path="b"), "Tried."])
+    machine.outlast("run", "go")
+    machine.outlast("run", "-c", "--sandbox", "read-only", "again")
+    assert "Error" in model.requests[-1].results[-1]
+    assert [(machine.project / name).exists() for name in "ab"] == [True, False]
