@@ -1,6 +1,7 @@
 import itertools
 import threading
 
+import pytest
 from support.machine import wait_for
 
 from outlast.journal.upkeep import verify_home
@@ -53,6 +54,18 @@ def test_a_long_history_meets_a_small_model(machine):
     assert any("the latest request" in message.text for message in small.requests[-1].messages)
     assert sum(not request.tools for request in small.requests) > 1
     assert machine.outlast("log", "one").stdout.count("read notes") == 7
+
+
+def test_each_piece_of_a_summary_is_paid_for_and_meets_the_limit_on_cost(machine):
+    machine.write("notes", "forty characters of text, over and over.\n" * 1_000)
+    machine.model(reader(30))
+    machine.outlast("run", "--name", "one", "--sandbox", "off", "read")
+    costly = reply("Notes.", usage=Usage(100_000, 0))  # ten cents
+    small = machine.model(lambda request: costly, "anthropic", context_window=8_000)
+    priced = ("--model", "anthropic:claude-haiku-4-5", "--max-cost", 0.15)
+    assert "limit of $0.15" in machine.outlast("run", "-c", *priced, "more", code=3).stderr
+    assert len(small.requests) == 3  # one that overflowed, and two pieces
+    assert machine.info("one")["cost_usd"] == pytest.approx(0.2)
 
 
 def test_a_window_too_small_for_the_tools_is_named(machine):

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from outlast.agent import compaction, folders, prompt, requests
+from outlast.agent import compaction, folders, limits, prompt, requests
 from outlast.journal.events import Delivered, Held, ImagesDropped, Replied, TurnEnded
 from outlast.messages import AssistantMessage, Reply, Text, ToolCall
 from outlast.models.conversation import Conversation
 from outlast.models.errors import ContextOverflow, ImageRejected, ModelError, QuotaExhausted
-from outlast.team import children
 
 if TYPE_CHECKING:
     from outlast.agent.session import Session
@@ -29,7 +28,7 @@ _EMPTY = (
 
 
 async def ask(session: Session) -> None:
-    if reason := limit_reached(session) or _parents_limit_reached(session):
+    if reason := limits.out_of_steps(session) or limits.out_of_money(session):
         session.record(Held("paused", reason))
         return
     try:
@@ -56,26 +55,6 @@ async def compact_on_request(session: Session) -> None:
 def deliver(session: Session) -> None:
     if session.state.inbox:
         session.record(Delivered(tuple(session.state.inbox)))
-
-
-def limit_reached(session: Session) -> str:
-    state, settings = session.state, session.settings
-    if settings.step_limit is not None and state.steps >= settings.step_limit:
-        limit, option = f"{settings.step_limit} steps", "--max-steps N"
-    elif settings.cost_limit_usd is not None and (state.cost_usd or 0) >= settings.cost_limit_usd:
-        limit, option = f"${settings.cost_limit_usd:g}", "--max-cost USD"
-    else:
-        return ""
-    return f"It reached its limit of {limit}. `outlast resume {session.name} {option}` allows more."
-
-
-def _parents_limit_reached(session: Session) -> str:
-    for payer in children.lineage(session):
-        if (limit_usd := payer.settings.cost_limit_usd) and (
-            payer.state.cost_usd or 0
-        ) >= limit_usd:
-            return f"{payer.name} reached its limit of ${limit_usd:g}."
-    return ""
 
 
 async def _get_ready(session: Session) -> None:

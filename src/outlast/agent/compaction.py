@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from outlast.agent import requests
-from outlast.agent.context import CHARS_PER_TOKEN, as_message, clip, estimate_tokens, total_usage
+from outlast.agent.context import CHARS_PER_TOKEN, as_message, clip, estimate_tokens
 from outlast.agent.state import SessionState
-from outlast.journal.events import Compacted
+from outlast.journal.events import Charged, Compacted
 from outlast.messages import (
     AssistantMessage,
     Message,
@@ -157,7 +157,7 @@ def _preamble(state: SessionState, notes: str, older: Sequence[Message], limit_c
 async def _summarize(
     session: Session, messages: Sequence[Message], window: int, notes_tokens: int
 ) -> tuple[str, Usage]:
-    """Reads the transcript piece by piece, so that it works however large that is."""
+    """Reads the transcript in pieces, however large it is. The last one's usage is still to pay."""
     asked = session.state.compaction_asked
     notes_chars = min(notes_tokens, 6_000) * CHARS_PER_TOKEN
     system = _INSTRUCTIONS.format(words=notes_chars // 8)
@@ -181,7 +181,11 @@ async def _summarize(
             continue
         written = "".join(block.text for block in reply.blocks if isinstance(block, Text))
         notes = clip(written.strip() or f"{notes}\n{piece}", notes_chars)
-        usage, done = total_usage(usage, reply.usage), done + len(piece)
+        usage, done = reply.usage, done + len(piece)
+        if done < len(transcript):  # it is spent even if the summary is never finished
+            session.record(
+                Charged(session.id, usage, requests.charge(session, endpoint, usage) or 0)
+            )
     return notes, usage
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING
 
+from outlast.agent import limits
+from outlast.errors import Refused
 from outlast.faults import fault_point
 from outlast.journal.events import Charged
 from outlast.messages import Endpoint, Reply, Usage
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 
 async def request(session: Session, conversation: Conversation, *, streamed: bool) -> Reply:
+    if reason := limits.out_of_money(session):  # one step can be many requests, with summaries
+        raise Refused(reason)
     endpoint = conversation.endpoint
     assert endpoint == session.settings.endpoint  # whose key this is, until the next `await`
     key = session.secrets.get(endpoint.key_variable or "")

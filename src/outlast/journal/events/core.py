@@ -110,7 +110,7 @@ class ImagesDropped(Event):
 
 
 class Charged(Event):
-    """What a child spent, counted towards this session."""
+    """What a child, or a piece of its own summary, cost this session."""
 
     child: str
     usage: Usage
