@@ -247,6 +247,21 @@ def test_a_file_that_holds_a_key_stays_out_of_the_store(desk, monkeypatch):
     assert not files_holding(key, desk.machine.home.objects)
 
 
+def test_calls_that_wait_for_the_lease_obey_a_switch_to_read_only(desk):
+    desk.machine.configure('[sandbox]\nbackend = "approvals"\n')
+    try:
+        holder, writer = desk.agent("holder"), desk.agent("writer")
+        running = holder.hold_the_lease()
+        waiting = writer.start("write", path="late", content="")
+        writer.wait_until_waiting()
+        switch = {"sandbox": "read-only", "env": desk.machine.env}
+        desk.machine.call("session.configure", session=writer.id, **switch)
+        desk.put("../go", ""), holder.finish(running)
+        assert "read-only" in writer.finish(waiting)["text"] and desk.get("late") is None
+    finally:
+        desk.machine.configure("")
+
+
 def test_hosts_of_two_homes_cannot_hold_one_workspace(desk, machine):
     desk.put("outer/inner/f", "")
     desk.agent("a", "outer").read(".")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_AT_ONCE = 16
 _CANCELLABLE: tuple[Kind, ...] = ("read", "repeatable", "wait", "remote")
 _ADOPTABLE: tuple[Kind, ...] = ("read", "check", "command", "wait")
+_CONFINED: tuple[Kind, ...] = ("file", "command", "check", "remote", "repeatable")
 _NOT_RUN = "Not run: the user interrupted the turn."
 
 log = logging.getLogger(__name__)
@@ -151,10 +152,15 @@ async def _carry_out(call: Call) -> Outcome | None:
 
 async def _prepare(call: Call, tool: Tool[Any, Any]) -> Any:
     """A disk that fails the journal too is waited for: it is nothing that the model can mend."""
-    journal, arguments = call.session.journal, tool.parse(call.pending.request.arguments)
+    session, journal = call.session, call.session.journal
+    arguments = tool.parse(call.pending.request.arguments)
     while True:
+        mode = session.settings.sandbox
         try:
-            return await tool.prepare(call, arguments)
+            plan = await tool.prepare(call, arguments)
+            # The sandbox may have changed while it waited for the lease or for an approval.
+            if mode == session.settings.sandbox or tool.kind_of(plan) not in _CONFINED:
+                return plan
         except (OSError, StorageError):
             with contextlib.suppress(StorageError):
                 await journal.commit(patient=False)
