@@ -142,6 +142,14 @@ def test_a_reused_snapshot_follows_every_kind_of_change(guest):
         assert output(guest.use("check", command=look)) == live, change
 
 
+def test_an_ignored_hard_link_follows_its_other_name(guest):
+    guest.write({".gitignore": "build/\n", "source": "1", "build/other": ""})
+    os.link(guest.root / "source", guest.root / "build/linked")
+    assert output(guest.use("check", command="cat build/linked")) == "1"
+    guest.run("printf 2 > source")
+    assert output(guest.use("check", command="cat build/linked")) == "2"
+
+
 def test_a_file_and_a_folder_can_trade_places(guest):
     guest.write({"x/y": "1", "z": "1"})
     guest.run("true", tool="check")

@@ -201,6 +201,17 @@ def test_search_finds_lines_and_files_and_is_bounded(desk):
     assert "No matches" in a.ok("search", pattern="absent")
 
 
+def test_python_never_runs_the_bytecode_of_the_version_before_a_quick_edit(desk):
+    source, a = desk.put("module.py", "value = 1\n"), desk.agent("a")
+    times = (later := source.stat().st_mtime + 1000, later)  # both versions get the same second
+    show = "import sys; sys.path.insert(0, '.'); import module; print(module.value)"
+    os.utime(source, times)
+    assert a.python(show).strip() == "1" and os.listdir(desk.root / "__pycache__")
+    a.edit("module.py", "1", "2")
+    os.utime(source, times)
+    assert a.python(show).strip() == "2"
+
+
 def test_search_matches_text_as_read_shows_it(desk):
     desk.put("f", b'name = "Jos\xe9"\r\nage = 3\r\n')
     a = desk.agent("a")

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
@@ -15,6 +16,7 @@ from outlast.workspace.versions import (
     ABSENT,
     FILE_LIMIT_BYTES,
     is_link,
+    join,
     make_version,
     permissions,
     split,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 # Writers take turns, so one name will do, and the next write clears away what a crash left.
 TEMPORARY_NAME = ".outlast-writing.tmp"
+_SAME_TIME_S = 2  # the coarsest file systems' tick
 
 
 def status_of(folder: "Folder", name: str) -> os.stat_result | None:
@@ -90,6 +93,8 @@ def publish(root: str, path: str, version: str, data: bytes) -> None:
             folder.sync()
             fault_point("workspace.remove.after")
             return
+        if name.endswith(".py"):
+            _drop_fresh_bytecode(root, path, status_of(folder, name))
         with _replacing(folder, name):
             if is_link(version):
                 folder.make_link(os.fsdecode(data), TEMPORARY_NAME)
@@ -101,6 +106,18 @@ def publish(root: str, path: str, version: str, data: bytes) -> None:
                 file.flush()
                 folder.set_mode(file.fileno(), permissions(version))
                 disk.sync_file(file.fileno())
+
+
+def _drop_fresh_bytecode(root: str, path: str, old: os.stat_result | None) -> None:
+    """Python tells versions apart by size and whole second, and agents edit faster than that."""
+    if old is None or time.time() - old.st_mtime > _SAME_TIME_S:
+        return
+    above, name = split(path)
+    cache = join(above, "__pycache__")
+    with suppress(OSError), open_folder(root, cache) as folder:
+        for cached in os.listdir(os.path.join(root, cache)):
+            if cached.startswith(name.removesuffix("py")) and cached.endswith(".pyc"):
+                folder.remove(cached)
 
 
 def relink(root: str, path: str, source: str) -> None:

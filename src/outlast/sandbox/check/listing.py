@@ -44,6 +44,7 @@ class Listing:
         self._parents = collections.Counter[str]()
         self._watched: set[str] = set()
         self._ignored: dict[str, Contents] = {}
+        self._linked: set[str] = set()  # ignored paths that can change by another name, unseen
         self._last: tuple[object, Contents] = (None, {})
 
     def close(self) -> None:
@@ -53,7 +54,7 @@ class Listing:
         """What it returns is never changed afterwards."""
         touched = self._watcher.drain()
         state = (store, tree, store.query("SELECT total_changes()"))
-        if touched == set() and state == self._last[0] and not self._unsettled:
+        if touched == set() and state == self._last[0] and not (self._unsettled or self._linked):
             return self._last[1]
         changes = self._changes(store, tree, touched)
         folders = store.folders()
@@ -70,7 +71,8 @@ class Listing:
         if tree == store.head()[1]:  # for the empty ones, which no tree names
             _add_folders(contents, (each for each in folders if _fits(each, contents)))
         repositories = [versions.join(folder, ".git") for folder in store.repositories()]
-        known, self._ignored = self._ignored, {}
+        known = {top: held for top, held in self._ignored.items() if top not in self._linked}
+        self._ignored, self._linked = {}, set()
         for top in (*repositories, *store.ignored()):
             if top not in contents and _fits(top, contents):
                 self._ignored[top] = known.get(top) or self._from_live(top)
@@ -144,9 +146,12 @@ class Listing:
                 contents[path] = (LIVE_FILE, 0)  # no copy of the user's secrets is kept
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 size_bytes += status.st_size
+                if status.st_nlink > 1:
+                    self._linked.add(top)
                 stamp = f"{COPY} {status.st_ino} {status.st_ctime_ns}"
                 contents[path] = (stamp, status.st_mtime_ns)
             if len(contents) + len(pending) > COPIED_ENTRIES or size_bytes > COPIED_BYTES:
+                self._linked.discard(top)
                 return {top: (LIVE_FOLDER if contents.get(top) == _A_FOLDER else LIVE_FILE, 0)}
         return contents
 
