@@ -76,6 +76,23 @@ def test_a_delegates_cost_rolls_up_and_meets_its_parents_limit(machine):
     assert machine.call("sessions.list") == []
 
 
+def test_a_delegate_goes_on_under_the_limit_that_its_parent_is_given_later(machine):
+    listing = call("team", action="list")
+    lead = [call("delegate", task="child"), "Stuck.", call("send", to="child", text="go on")]
+    child = [
+        listing,
+        listing,
+        call("shell", command='python -c "import time; time.sleep(99)"', background=True),
+        "the answer",
+    ]
+    model = machine.model(scripted(lead=[*lead, call("team", action="wait")], child=child))
+    machine.outlast("run", "--name", "lead", "--max-steps", 3, "lead")
+    assert "limit of 2 steps" in seen_by(model, "lead").results[0]
+    machine.outlast("run", "-r", "lead", "--max-steps", 0, "again")
+    wait_for(lambda: "the answer" in seen_by(model, "lead").last.text)
+    assert "was still running, and was ended" in seen_by(model, "lead").last.text
+
+
 def test_peers_share_their_parents_limit_on_cost(machine):
     costly = reply(call("team", action="list"), usage=Usage(100_000, 0))  # ten cents
     spawns = [call("spawn", name=name, task="peer") for name in "ab"]

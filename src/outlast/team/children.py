@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from outlast.agent.session import Session
 
 ChildRole = Literal["delegate", "peer"]
+DELEGATE_STEPS = 300  # in its whole life
 
 
 def lineage(session: Session) -> Iterator[Session]:
@@ -59,17 +60,14 @@ def check_room(parent: Session, role: ChildRole) -> None:
 async def settings_for(
     parent: Session, model: str, tools: list[str] | None, most_steps: int | None
 ) -> Settings:
-    state, settings = parent.state, parent.settings
+    settings = parent.settings
     assert parent.tools is not None
     if unknown := set(tools or ()) - parent.tools.keys():
         raise ToolError(
             f"You have no tool {unknown.pop()!r}. Choose from: {', '.join(parent.tools)}."
         )
     endpoint = _endpoint_for(parent, model)
-    steps_left = settings.step_limit and max(settings.step_limit - state.steps, 1)
-    usd_left = settings.cost_limit_usd and max(
-        settings.cost_limit_usd - (state.cost_usd or 0), 1e-9
-    )
+    steps_left, usd_left = _left_to(parent)
     if usd_left:
         await prices.prepare(endpoint)
         if prices.cost_usd(endpoint, Usage(1, 1)) is None:
@@ -81,6 +79,12 @@ async def settings_for(
         step_limit=min(filter(None, (steps_left, most_steps)), default=None),
         cost_limit_usd=usd_left,
     )
+
+
+def _left_to(parent: Session) -> tuple[int | None, float | None]:
+    """Steps and dollars; None where there is no limit."""
+    state, steps, usd = parent.state, parent.settings.step_limit, parent.settings.cost_limit_usd
+    return steps and max(steps - state.steps, 1), usd and max(usd - (state.cost_usd or 0), 1e-9)
 
 
 def _endpoint_for(parent: Session, model: str) -> Endpoint:
@@ -99,11 +103,18 @@ def _endpoint_for(parent: Session, model: str) -> Endpoint:
 
 
 def align(parent: Session, child: Session) -> None:
-    """For a child that goes on: a delegate's rights follow its parent's; a lost key comes back."""
+    """For a child that goes on: a delegate follows its parent's terms; a lost key comes back."""
     settings, endpoint = child.settings, child.settings.endpoint
-    confined = replace(settings, sandbox=parent.settings.sandbox, backend=parent.settings.backend)
-    if child.state.created.role == "delegate" and confined != settings:
-        child.record(Configured(confined))
+    steps_left, usd_left = _left_to(parent)
+    following = replace(
+        settings,
+        sandbox=parent.settings.sandbox,
+        backend=parent.settings.backend,
+        step_limit=min(child.state.steps + (steps_left or DELEGATE_STEPS), DELEGATE_STEPS),
+        cost_limit_usd=usd_left and usd_left + (child.state.cost_usd or 0),
+    )
+    if child.state.created.role == "delegate" and following != settings:
+        child.record(Configured(following))
     if child.missing_key and endpoint:
         with contextlib.suppress(OutlastError):  # then it waits for the user's key, and says so
             if _endpoint_for(parent, endpoint.model).base_url == endpoint.base_url:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT_S = 1_800
 LONGEST_TIMEOUT_S = 4 * 3_600
-MOST_STEPS = 300
 ANSWER_CHARS = 30_000
 
 
@@ -86,6 +85,10 @@ def _report(child: Session, started: Started, reason: str) -> str:
         turns = child.journal.read(session=child.id, types=[TurnEnded], after=started.seq)
         answers = "\n\n".join(each.text for each in turns)
         text = f"Delegate {child.name} {verb}:\n{clip(answers, ANSWER_CHARS)}"
+    stopped_at = state.hold.seq if state.hold else state.seq
+    for job in state.jobs.values():
+        if job.ended and job.ended.seq > stopped_at:
+            text += f"\nIts job `{one_line(job.started.label)}` was still running, and was ended."
     if state.changed_files:
         text += f"\nIt changed, most recently: {', '.join(state.changed_files)}"
     _, parent, *_ = children.lineage(child)

@@ -55,7 +55,8 @@ class Delegate(Tool[DelegateArguments, DelegatePlan]):
         children.check_room(parent, "delegate")
         if args.agent:
             return await _prepare_external(call, args)
-        settings = await children.settings_for(parent, args.model, args.tools, delegates.MOST_STEPS)
+        most_steps = children.DELEGATE_STEPS
+        settings = await children.settings_for(parent, args.model, args.tools, most_steps)
         sessions = parent.runtime.sessions
         name = sessions.suggest_name(args.task, parent.project)
         if args.worktree:
