@@ -57,6 +57,7 @@ class Exit:
     start_error: str | None = None
     # The end of its output, for which the disk had no room.
     unstored_bytes: int = 0
+    redacted: bool = False  # a secret was taken out of its output
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Exit":

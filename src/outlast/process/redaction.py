@@ -13,6 +13,7 @@ class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = sorted({os.fsencode(s) for s in secrets if s}, key=len, reverse=True)
         self._held = b""
+        self.has_masked = False
 
     def feed(self, data: bytes, last: bool = False) -> bytes:
         """Returns what is safe to store. An ending that may begin a secret waits for the rest."""
@@ -26,7 +27,7 @@ class Redactor:
                 if match.start() >= safe:
                     break
                 pieces += [data[done : match.start()], MASK]
-                done = match.end()
+                done, self.has_masked = match.end(), True
                 if done > safe:
                     safe = self._unfinished_from(data, done)
         self._held = data[safe:]

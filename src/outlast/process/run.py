@@ -114,6 +114,8 @@ class Run:
                 self.exit = {**self._facts, "leftovers": leftovers, "bytes": self.output_bytes}
                 if unstored := sum(spool.unstored_bytes for spool in self._spools.values()):
                     self.exit["unstored_bytes"] = unstored
+                if any(spool.redactor.has_masked for spool in self._spools.values()):
+                    self.exit["redacted"] = True
                 self._report_at = None
                 return True
         return False

@@ -36,7 +36,7 @@ class SpoolWriter:
         self._waiting = b""
         self._path = path
         self._head_bytes = max(head_bytes, 1)
-        self._redactor = Redactor(secrets)
+        self.redactor = Redactor(secrets)
         self._head: io.FileIO | None = None
         self._ring: io.FileIO | None = None
 
@@ -50,7 +50,7 @@ class SpoolWriter:
             self._head = io.FileIO(self._path, "w")
 
     def write(self, data: bytes, last: bool = False) -> None:
-        data = self._waiting + self._redactor.feed(data, last)
+        data = self._waiting + self.redactor.feed(data, last)
         if not data:
             return
         # A full disk must not stop the command. The newest bytes wait for room, after a mark.

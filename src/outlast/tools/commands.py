@@ -142,7 +142,9 @@ def outcome_of(
         drop_once_stored(call, keep_output=output.dropped_bytes > 0)
     code = exit_code(ending)
     denial = _denial(call, output.text, code)
-    note = "\n".join(filter(None, [describe_loss(ending), denial, *notes]))
+    is_altered = ending.redacted and session.state.created.role == "exec"  # its bytes may be data
+    altered = "Its output is altered: it held a secret, which is now [redacted]." * is_altered
+    note = "\n".join(filter(None, [describe_loss(ending), altered, denial, *notes]))
     lines = [output.text.rstrip("\n") or "(no output)"]
     if output.dropped_bytes:
         lines.append(f"[{output.total_bytes} bytes in all. More of it is in {output.path}]")
