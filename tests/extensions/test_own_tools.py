@@ -58,6 +58,13 @@ def touch(path: Path) -> None:
     "Make a file."
     path.touch()
 
+@tool
+def wander():
+    "Change folder, and yield."
+    os.makedirs("inner", exist_ok=True)
+    os.chdir("inner")
+    yield os.path.basename(os.path.dirname(os.getcwd()))
+
 def gated() -> str:
     "Count, then wait."
     with open("effect.count", "a") as file:
@@ -95,7 +102,8 @@ def test_functions_become_tools_and_cannot_hurt_the_host(machine):
     outside = machine.user / "outside"
     steps = [call("shift", points=[{"x": 1}], to="a/b"), call("shift", points="no")]
     steps += [call("fail", how=how) for how in ("politely", "badly", "fatally")]
-    model = machine.model([*steps, call("stall"), call("touch", path=str(outside)), "done"])
+    steps += [call("stall"), call("touch", path=str(outside)), *[call("wander")] * 2]
+    model = machine.model([*steps, "done"])
     machine.write(".outlast/config.toml", 'tools.disabled = ["ag*"]')
     done = machine.outlast("run", "go")
 
@@ -108,7 +116,8 @@ def test_functions_become_tools_and_cannot_hurt_the_host(machine):
     assert "write was left out" in done.stderr
     assert "untyped needs a type for `a`" in done.stderr
 
-    shifted, bad, polite, raised, died, stalled, _ = model.requests[-1].results
+    shifted, bad, polite, raised, died, stalled, _, *wandered = model.requests[-1].results
+    assert wandered == [f'["{machine.project.name}"]'] * 2
     assert shifted == '{"points":[{"x":2}],"unit":"m","to":"b"}'
     assert "Bad arguments" in bad
     assert polite.endswith("Try another.")

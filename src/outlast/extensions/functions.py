@@ -1,10 +1,12 @@
 """One of the user's functions as a tool: its schema, and a call of it. Runs in the worker."""
 
+import contextlib
 import inspect
+import os
 import pathlib
 import traceback
 import typing
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import docstring_parser
@@ -49,9 +51,14 @@ class Function:
         except msgspec.ValidationError as error:
             return f"Bad arguments: {error}. Nothing ran.", True
         try:
-            value = self.function(**msgspec.structs.asdict(arguments))
-            if inspect.iscoroutine(value):
-                value = run(value)
+            with contextlib.chdir(os.curdir):  # the next call starts in the workspace too
+                value = self.function(**msgspec.structs.asdict(arguments))
+                if inspect.iscoroutine(value):
+                    value = run(value)
+                if inspect.isasyncgen(value):
+                    value = run(_collect(value))
+                elif isinstance(value, Iterator):
+                    value = list(value)
             if value is None:
                 return "Done.", False
             if isinstance(value, str):
@@ -62,6 +69,10 @@ class Function:
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code may raise anything
             frames = error.__traceback__ and error.__traceback__.tb_next
             return "".join(traceback.format_exception(type(error), error, frames)), True
+
+
+async def _collect(values: AsyncIterator[object]) -> list[object]:
+    return [value async for value in values]
 
 
 def _arguments(function: Callable[..., Any]) -> type[msgspec.Struct]:

@@ -155,7 +155,7 @@ class Committer:
                     or (revision.author.kind == "job" and not mark["jobs"])
                 ]
         if not jobs and any(revision.author.kind == "job" for revision in own):
-            reason = "changed while a job ran, perhaps by you; --jobs includes such changes"
+            reason = "changed while a job or an added tool ran, perhaps by you; --jobs includes it"
             self._left_out[printable(path)] = reason
             return [revision for revision in own if revision.author.kind != "job"]
         return own
