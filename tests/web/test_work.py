@@ -257,7 +257,7 @@ def test_a_worktree_is_merged_and_a_shell_opened_from_a_phone(console, scripts, 
     page.get_by_role("link", name="Changes").click()
     expect(page.locator(".line.added")).to_be_visible()
     assert page.evaluate(WIDER_THAN_THE_WINDOW) == [] and not (folder / name).exists()
-    press(page, "Merge")
+    press(page, "Merge all")
     expect(page.locator(".report")).to_contain_text("into main")
     assert (folder / name).read_bytes() == b"wide" * 99
 

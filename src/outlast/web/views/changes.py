@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 OPEN_LINES, OPEN_FILES = 1_500, 30  # beyond these, files begin folded
 FILES_AT_ONCE = 300
-REFRESH_S = 1
+REFRESH_S, WITH_JOBS_S = 1, 2
 
 
 class ChangesView(SessionView):
@@ -42,6 +42,9 @@ class ChangesView(SessionView):
             seen = self._progress()
             await self.load()
             await asyncio.sleep(REFRESH_S)
+            if any(each["kind"] in ("job", "terminal") for each in self.info["running"]):
+                seen = []  # these write files with no event to say so
+                await asyncio.sleep(WITH_JOBS_S)
             await self.change_in(self._progress, seen)
 
     def _progress(self) -> list[int]:
@@ -153,7 +156,7 @@ class ChangesView(SessionView):
         )
         buttons = [
             submit(f"Commit{which}", "commit", "primary"),
-            *([submit("Merge", "merge")] if info["origin"] else []),
+            *([submit("Merge all", "merge")] if info["origin"] else []),
             button(f"Undo{which or ' all'}", "preview_undo", "plain", "undo"),
         ]
         for each in buttons:
