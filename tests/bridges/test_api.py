@@ -159,6 +159,39 @@ def test_changes_are_shown_undone_and_committed_however_paths_are_spelled(place)
         assert apart.merge().files == ["far.txt"] and place.read("far.txt") == "far\n"
 
 
+def test_an_undo_takes_back_nothing_that_was_not_meant(place, tmp_path):
+    place.model(
+        [
+            call("write", path="first", content="1"),
+            "One.",
+            call("shell", command="echo 2 > second"),
+            "Two.",
+        ]
+    )
+    with client_of(place) as client, Client(tmp_path, env=place.env) as elsewhere:
+        session = client.start("work", name="undone-by-key")
+        session.wait()
+        undone = session.undo(key="round 0")
+        assert [file.path for file in undone.files] == ["first"]
+        assert session.undo(key="nothing left").files == []
+        session.send("more")
+        session.wait()
+        assert session.undo(key="round 0") == undone and not session.undo(key="nothing left").files
+        with pytest.raises(errors.UsageError, match="empty"):
+            session.undo([], yes=True)
+        with pytest.raises(errors.NotFound, match=session.id):
+            elsewhere.session(session.name)
+        assert place.read("second").strip() == "2" and elsewhere.session(session.id).name
+
+
+def test_output_that_was_redacted_says_so(place):
+    place.write("settings", secret := "a-password-0123456789")
+    with Client(place.project, env=place.env | {"DATABASE_PASSWORD": secret}) as client:
+        done = client.exec(["python", "-c", "print(open('settings').read())"])
+        assert done.text.strip() == "[redacted]" and "altered" in done.note
+        assert client.exec(["python", "-c", "print('[redacted]')"]).note == ""
+
+
 def test_a_keyed_command_runs_once_through_a_host_kill(place):
     command = place.gated_command(exit_code=3)
     with client_of(place) as client, ThreadPoolExecutor() as threads:

@@ -110,6 +110,7 @@ def run_undo(args: argparse.Namespace) -> int:
             "force": args.force,
         }
         found = changes.preview_undo(connection, args.session, **options)
+        _say_if_elsewhere(connection, args.session)
         doubtful = [entry for entry in found["files"] if entry["during"]]
         if doubtful and not (args.yes or args.dry_run):
             _say(*doubt_lines(doubtful))
@@ -248,6 +249,14 @@ def _in_workspace(connection: Connection, session: str, paths: list[str]) -> lis
     root = connection.call("sessions.info", session=session)["workspace"]
     start = os.getcwd() if any(disk.contains(root, path) for path in (".", *paths)) else root
     return changes.relative_paths(paths, root, start)
+
+
+def _say_if_elsewhere(connection: Connection, session: str) -> None:
+    from outlast.system import disk
+
+    root = connection.call("sessions.info", session=session)["workspace"]
+    if not disk.contains(root, "."):
+        _say(f"In {root}:")
 
 
 def _confirm(question: str) -> bool | None:

@@ -71,9 +71,10 @@ def preview_undo(connection: Connection, session: str, **options: Any) -> Json:
 
 
 def undo(connection: Connection, session: str, **options: Any) -> Json:
-    """Takes the preview's options, and its `through` to undo no more than was shown."""
+    """Takes the preview's options, its `through` to undo no more than was shown, and a `key`."""
+    key = options.pop("key", "") or os.urandom(12).hex()
     done: Json = connection.call(
-        "workspace.undo", session=session, key=os.urandom(8).hex(), inside=_inside(), **options
+        "workspace.undo", request_id=key, session=session, key=key, inside=_inside(), **options
     )
     return done
 

@@ -18,7 +18,7 @@ from outlast.client.commands import follow_command
 from outlast.client.connection import Connection, environment
 from outlast.client.credentials import call_with_keys
 from outlast.client.terminals import Terminals
-from outlast.errors import Conflict
+from outlast.errors import Conflict, NotFound
 from outlast.home import Home
 from outlast.journal.events import SandboxMode
 from outlast.journal.summary import SessionInfo
@@ -79,12 +79,18 @@ class Client:
         return Session(self._pool, self._env, info, message)
 
     def session(self, name: str) -> Session:
-        """Find a session by its name, in this folder's project first, or by the start of its id."""
+        """Find a session by its name in this folder's project, or by the start of its id."""
         project = project_of(disk.canonical(self.folder))
         for info in self._pool.call("sessions.list"):
             if (info["name"], info["project"]) == (name, project):
                 return Session(self._pool, self._env, info)
-        return Session(self._pool, self._env, self._pool.call("sessions.info", session=name))
+        info = self._pool.call("sessions.info", session=name)
+        if info["name"] == name and info["project"] != project:
+            raise NotFound(
+                f"This project has no session {name}. For the one in {info['workspace']}, use a "
+                f"Client of that folder, or its id, {info['id']}."
+            )
+        return Session(self._pool, self._env, info)
 
     def sessions(self, *, archived: bool = False) -> list[SessionInfo]:
         """The home's sessions, in every folder."""

@@ -21,10 +21,10 @@ class Diff(msgspec.Struct, frozen=True):
 
 
 def undo(
-    connection: Connection, session: str, *, yes: bool, dry_run: bool, **options: Any
+    connection: Connection, session: str, key: str, *, yes: bool, dry_run: bool, **options: Any
 ) -> Undoing:
-    plan = msgspec.convert(changes.preview_undo(connection, session, **options), Undoing)
-    if dry_run or not plan.files:
+    plan = msgspec.convert(changes.preview_undo(connection, session, key=key, **options), Undoing)
+    if dry_run or not (plan.files or key):  # a key is spent even on nothing
         return plan
     if not yes and (doubtful := [file.path for file in plan.files if file.during]):
         error = NeedsPerson(
@@ -34,5 +34,6 @@ def undo(
         )
         error.session = session
         raise error
-    through = None if yes else plan.through
-    return msgspec.convert(changes.undo(connection, session, through=through, **options), Undoing)
+    through = None if yes or key else plan.through  # a repeat must be the same request
+    done = changes.undo(connection, session, key=key, through=through, **options)
+    return msgspec.convert(done, Undoing)

@@ -16,7 +16,7 @@ from outlast.client.api.results import Live, Merged, as_event, as_info
 from outlast.client.connection import Connection
 from outlast.client.credentials import call_with_keys
 from outlast.client.turns import is_settled, supply_stored_key
-from outlast.errors import Conflict
+from outlast.errors import Conflict, NotFound, UsageError
 from outlast.images import read_image
 from outlast.journal.events import Asked, Choice, Event, SandboxMode
 from outlast.journal.summary import SessionInfo
@@ -120,6 +120,8 @@ class Session:
         with self._pool.borrow() as connection:
             info = connection.call("session.supply", session=self.id, env=self._env)
             message = message or self._message
+            if message and message > info["seq"]:
+                raise NotFound(f"{self.name} has no message {message}. Pass what `send` returned.")
             wait = waiting.Wait(connection, info, self._env, timeout_s, through_approvals)
             return wait.for_answer_to(message)
 
@@ -171,20 +173,21 @@ class Session:
         info = self._call_with_keys("session.fork", name=name, step=step, model=model)
         return Session(self._pool, self._env, info)
 
-    def diff(self, paths: Paths = (), *, after_step: int | None = None) -> Diff:
+    def diff(self, paths: Paths | None = None, *, after_step: int | None = None) -> Diff:
         """This session's changes alone. Paths are absolute, or count from the workspace."""
         from outlast.client.api.review import Diff
 
         return msgspec.convert(self._diff("diff", paths, after_step), Diff)
 
-    def patch(self, paths: Paths = (), *, after_step: int | None = None) -> bytes:
+    def patch(self, paths: Paths | None = None, *, after_step: int | None = None) -> bytes:
         """The same changes, for `git apply`."""
         return changes.patch_of(self._diff("patch", paths, after_step))
 
     def undo(
         self,
-        paths: Paths = (),
+        paths: Paths | None = None,
         *,
+        key: str | None = None,
         keep: Paths = (),
         after_step: int | None = None,
         redo: bool = False,
@@ -195,19 +198,21 @@ class Session:
         """Take its changes back, and keep everybody else's. Files in `conflicts` stay as they are.
 
         A file that changed during a command may hold a save of the user's: that needs `yes`.
+        A repeat with the same `key` changes nothing, and returns the first outcome.
         """
         from outlast.client.api import review
 
-        options: dict[str, Any] = {"paths": self._within(paths), "keep": self._within(keep)}
+        options: dict[str, Any] = {"paths": self._only(paths), "keep": self._within(keep)}
         options |= {"after_step": after_step, "redo": redo, "force": force}
+        once = "" if key is None else _request_id(f"undo {self.id}", key)
         with self._pool.borrow() as connection:
-            return review.undo(connection, self.id, yes=yes, dry_run=dry_run, **options)
+            return review.undo(connection, self.id, once, yes=yes, dry_run=dry_run, **options)
 
-    def commit(self, message: str, paths: Paths = (), *, jobs: bool = False) -> Commit:
+    def commit(self, message: str, paths: Paths | None = None, *, jobs: bool = False) -> Commit:
         """Commit its changes alone. With `jobs`, also what changed while its jobs ran."""
         from outlast.client.api.review import Commit
 
-        only = self._within(paths)
+        only = self._only(paths)
         with self._pool.borrow() as connection:
             made = changes.commit(
                 connection, self.id, message, paths=only, jobs=jobs, env=self._env
@@ -220,10 +225,16 @@ class Session:
             merged = changes.merge(connection, self.id, message, env=self._env)
         return msgspec.convert(merged, Merged)
 
-    def _diff(self, form: str, paths: Paths, after_step: int | None) -> dict[str, Any]:
-        only = self._within(paths)
+    def _diff(self, form: str, paths: Paths | None, after_step: int | None) -> dict[str, Any]:
+        only = self._only(paths)
         with self._pool.borrow() as connection:
             return changes.diff(connection, self.id, form=form, paths=only, after_step=after_step)
+
+    def _only(self, paths: Paths | None) -> list[str]:
+        """A filter that matched nothing must not come to mean every file."""
+        if not (only := self._within(paths or ())) and paths is not None:
+            raise UsageError("`paths` is empty. Name a file, or leave it out to mean all of them.")
+        return only
 
     def _within(self, paths: Paths) -> list[str]:
         """As the history spells them. Otherwise `keep="./a"` would keep nothing."""
