@@ -22,7 +22,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install -e ".[dev]"
       - run: ruff check && ruff format --check && lint-imports
       - run: for platform in linux darwin win32; do mypy --platform "$platform"; done
@@ -32,7 +32,6 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04, macos-15, windows-2025]
-        python: ["3.11", "3.13"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
@@ -43,10 +42,10 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - uses: actions/setup-node@v5
         with:
-          node-version: "24"
+          node-version: "26"
       - name: Install the sandbox, the terminal tools and the shells
         if: runner.os == 'Linux'
         run: |

@@ -1,7 +1,5 @@
 """Text from users, models and commands, made fit for one line of a listing or for a terminal."""
 
-from __future__ import annotations
-
 import json
 import re
 
@@ -41,7 +39,7 @@ def describe_call(name: str, arguments: str, width: int = 100) -> str:
     try:
         fields = json.loads(arguments)
         main = [fields[key] for key in _MAIN_ARGUMENTS if fields.get(key)]
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         main = [arguments]
     words = [" ".join(map(str, value)) if isinstance(value, list) else str(value) for value in main]
     return one_line(" ".join([name, *words]), width)

@@ -321,11 +321,12 @@ def test_no_tool_starts_while_its_intent_cannot_be_stored(machine):
     client = machine.spawn("run", "--name", "one", "go")
     wait_for(lambda: model.requests)
     host = psutil.Process(machine.call("host.status")["pid"])
-    host.rlimit(psutil.RLIMIT_FSIZE, (1, psutil.RLIM_INFINITY))
+    limits = host.rlimit(psutil.RLIMIT_FSIZE)
+    host.rlimit(psutil.RLIMIT_FSIZE, (1, limits[1]))
     full.set()
     wait_for(lambda: "Cannot write the journal" in machine.info("one")["detail"])
     assert "Free some space" in machine.outlast("send", "one", "hi", code=1).stderr
     assert machine.read("effect.count") == ""
-    host.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+    host.rlimit(psutil.RLIMIT_FSIZE, limits)
     assert client.communicate()[0] == "Done.\n"
     assert_one_pair(machine)

@@ -112,7 +112,7 @@ class Take:
         while True:
             try:
                 return function(*args, **options)
-            except (StorageError, HostUnavailable):
+            except StorageError, HostUnavailable:
                 if "disk" not in self.harmed or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)

@@ -17,8 +17,7 @@ def test_there_is_one():
 @pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.name)
 def test_an_earlier_home_opens_and_its_work_goes_on(machine, archive):
     with tarfile.open(archive) as packed:
-        packed.extraction_filter = lambda member, _: member  # our own; `filter=` needs 3.11.4
-        packed.extractall(machine.folder)
+        packed.extractall(machine.folder, filter="fully_trusted")
     model = machine.model(lambda request: "Done.")
     assert verify_home(machine.home) == []
     assert {"t1-editor", "t1-sleeper", "t1-lost"} < {each["name"] for each in machine.json("ls")}

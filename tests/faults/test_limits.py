@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import resource
 import socket
 
 import psutil
@@ -31,7 +32,7 @@ def rig(tmp_path_factory):
 def capped(rig):
     """The kernel ends a host that spins, and refuses it memory."""
     (host,) = rig.cast("host")
-    used_s, unlimited = sum(host.cpu_times()[:2]), psutil.RLIM_INFINITY
+    used_s, unlimited = sum(host.cpu_times()[:2]), resource.RLIM_INFINITY
     host.rlimit(psutil.RLIMIT_CPU, (int(used_s + SPARE_CPU_S), unlimited))
     host.rlimit(psutil.RLIMIT_DATA, (host.memory_info().data + SPARE_BYTES, unlimited))
     logged = len(rig.logs())

@@ -187,7 +187,7 @@ def test_damage_gives_a_retry_or_a_reply_that_can_be_stored_and_sent(wire):
             data[chance.randrange(len(data))] = chance.randrange(256)
         try:
             answer = read(wire, bytes(data))
-        except (Interrupted, Reported):
+        except Interrupted, Reported:
             continue
         assert msgspec.json.decode(msgspec.json.encode(answer), type=type(answer)) == answer
         assert sent_back(wire, answer)

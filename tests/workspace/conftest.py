@@ -142,7 +142,7 @@ class Desk:
     def link(self, name, target):
         try:
             (self.root / name).symlink_to(target)
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             pytest.skip("this user cannot make symbolic links")
         if not (self.root / name).is_symlink():
             pytest.skip("this system only pretends to make symbolic links")

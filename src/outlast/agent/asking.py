@@ -1,7 +1,5 @@
 """One model request: deliver the inbox, fit the context, ask, record the reply."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

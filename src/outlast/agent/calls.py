@@ -1,7 +1,5 @@
 """Takes a call from wherever it stands to its result: intent before effect, result before model."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging
@@ -161,7 +159,7 @@ async def _prepare(call: Call, tool: Tool[Any, Any]) -> Any:
             # The sandbox may have changed while it waited for the lease or for an approval.
             if mode == session.settings.sandbox or tool.kind_of(plan) not in _CONFINED:
                 return plan
-        except (OSError, StorageError):
+        except OSError, StorageError:
             with contextlib.suppress(StorageError):
                 await journal.commit(patient=False)
             if not journal.trouble:

@@ -1,7 +1,5 @@
 """Keeps a context inside its model's window, by summarizing its older part."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Which folders can be workspaces."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

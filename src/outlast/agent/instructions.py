@@ -1,7 +1,5 @@
 """AGENTS.md: the user's and the project's go in the prompt, and nested ones come when needed."""
 
-from __future__ import annotations
-
 import os
 import weakref
 from collections.abc import Iterable, Mapping

@@ -12,7 +12,7 @@ class Interruption(Exception):
 class Stretch:
     def __init__(
         self,
-        open_stretches: "set[Stretch]",
+        open_stretches: set[Stretch],
         task: asyncio.Task[Any],
         *,
         on_hold: bool,

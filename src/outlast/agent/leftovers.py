@@ -1,7 +1,5 @@
 """Claims that a killed host had stored the results of, and had yet to drop."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from typing import TYPE_CHECKING

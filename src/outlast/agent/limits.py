@@ -1,7 +1,5 @@
 """Whether a session may make another model request. Each function gives the reason why not."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.team import children

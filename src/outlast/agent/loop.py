@@ -1,7 +1,5 @@
 """The agent loop: ask, record, act, record. It has no state, so it can start anywhere."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """The system prompt. It changes only between turns, so that providers' caches hit."""
 
-from __future__ import annotations
-
 import sys
 import time
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Sends a conversation to a session's model, showing the wait and counting the cost."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import TYPE_CHECKING
 

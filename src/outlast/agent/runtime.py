@@ -1,7 +1,5 @@
 """The services that all of a host's sessions share."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 from collections.abc import Iterator

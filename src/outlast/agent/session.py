@@ -1,14 +1,12 @@
 """A loaded session: its state, and what tools and the host can do to it."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from outlast.agent.interruption import Stretch
 from outlast.agent.state import SessionState
@@ -34,7 +32,6 @@ if TYPE_CHECKING:
     from outlast.tools.base import Call, Tool
     from outlast.workspace.workspace import Workspace
 
-E = TypeVar("E", bound=Event)
 
 CLOCK_CHECK_S = 30  # the loop's own clock stands still while a laptop sleeps
 
@@ -139,7 +136,7 @@ class Session:
     def reload_config(self) -> None:
         self.__dict__.pop("config", None)
 
-    def record(self, event: E) -> E:
+    def record[E: Event](self, event: E) -> E:
         """Append and apply. `await journal.commit()` before acting on it outside the host."""
         self.journal.append(self.id, event)
         self.state.apply(event)

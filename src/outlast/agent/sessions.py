@@ -1,7 +1,5 @@
 """Every session of a home: found by name, loaded when needed, dropped from memory when idle."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

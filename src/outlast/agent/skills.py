@@ -152,7 +152,7 @@ def _field(head: str, name: str) -> str:
 
         try:
             value = yaml.load("value: " + value, Loader=yaml.BaseLoader)["value"]
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError, RecursionError:
             raise ValueError(f"its {name} is not valid YAML; check the quotes") from None
     else:
         value = re.sub(r"(?m)(^|[ \t])#([ \t].*)?$", "", value)

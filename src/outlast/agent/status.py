@@ -1,7 +1,5 @@
 """What a session is doing, in the words that people see."""
 
-from __future__ import annotations
-
 import functools
 from typing import TYPE_CHECKING
 

@@ -5,8 +5,6 @@ Each kind's module has two coroutines, both taking the session and the `Started`
 `end` brings the end about, and is safe to call twice. Every new host calls `watch` again.
 """
 
-from __future__ import annotations
-
 import asyncio
 import importlib
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What each key does. Editing keys that are not here are prompt_toolkit's, as in a shell."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Completion beneath the draft: commands and their arguments, `@` files, and earlier messages."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time

@@ -1,7 +1,5 @@
 """`!command`: durable and sandboxed like any other. Its output goes with the next message."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import json

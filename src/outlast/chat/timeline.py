@@ -1,7 +1,5 @@
 """One session's events and live text, as rows: finished ones to print, and those still changing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """`mcp` and `acp`."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import gc

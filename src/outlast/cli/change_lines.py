@@ -1,7 +1,5 @@
 """A session's changes as lines for a terminal."""
 
-from __future__ import annotations
-
 from outlast.display import counted, literal
 
 TYPE_CHECKING = False

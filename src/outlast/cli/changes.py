@@ -1,7 +1,5 @@
 """`diff`, `undo`, `commit`, `merge` and `prune`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`chat`, which is also `outlast` with no command."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os

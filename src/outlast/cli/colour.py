@@ -1,7 +1,5 @@
 """Colour for a terminal that wants it."""
 
-from __future__ import annotations
-
 import os
 
 TYPE_CHECKING = False

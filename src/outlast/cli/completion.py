@@ -1,7 +1,5 @@
 """`completion`. Each shell's script asks this module, which reads the commands' own parsers."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os

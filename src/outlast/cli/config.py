@@ -131,7 +131,7 @@ def _key(home: Home, _: str, args: argparse.Namespace) -> None:
     try:
         typed = sys.stdin.isatty()
         key = getpass.getpass(f"Key for {base_url} (not shown): ") if typed else input()
-    except (EOFError, UnicodeDecodeError):
+    except EOFError, UnicodeDecodeError:
         key = ""
     keys.store_key(variable, base_url, key)
     keys.require_key(home, args.name, os.environ)

@@ -1,7 +1,5 @@
 """`exec`."""
 
-from __future__ import annotations
-
 import argparse
 import binascii
 import sys
@@ -61,7 +59,7 @@ def run_exec(args: argparse.Namespace) -> int:
         )["id"]
         try:
             return _relay(connection, session, as_json=args.json, must_finish=bool(args.key))
-        except (KeyboardInterrupt, OSError):  # or its output has nowhere to go, as after `| head`
+        except KeyboardInterrupt, OSError:  # or its output has nowhere to go, as after `| head`
             connection.call("turn.interrupt", session=session)
             connection.call("turn.halted", session=session)
             raise

@@ -1,7 +1,5 @@
 """`log`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import re

@@ -1,7 +1,5 @@
 """`send` and `mail`."""
 
-from __future__ import annotations
-
 import argparse
 
 from outlast.cli import options

@@ -4,8 +4,6 @@ A command `name` is `define_name(parser)` and `run_name(args) -> exit code` in i
 docstring for `run_name` is the command's description and examples.
 """
 
-from __future__ import annotations
-
 import importlib
 import sys
 
@@ -118,7 +116,7 @@ def parser_for(name: str) -> argparse.ArgumentParser:
     run = getattr(module, f"run_{name}")
     parser = argparse.ArgumentParser(
         prog=f"outlast {name}",
-        description=(run.__doc__ or COMMANDS[name][1]).replace("\n    ", "\n").strip(),
+        description=(run.__doc__ or COMMANDS[name][1]).strip(),
         # Given a width, argparse does not import shutil to find one.
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=80),
         allow_abbrev=False,

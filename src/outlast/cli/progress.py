@@ -1,7 +1,5 @@
 """Shows a turn as it happens, and turns how it ended into an exit code."""
 
-from __future__ import annotations
-
 import sys
 
 from outlast.cli.colour import Painter

@@ -1,7 +1,5 @@
 """`rules`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 

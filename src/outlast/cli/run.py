@@ -1,7 +1,5 @@
 """`run`, `wait` and `attach`: follow a turn to its end."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """The commands that tell one session something."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """Events as lines of text, for `run`'s progress and for `log`."""
 
-from __future__ import annotations
-
 from outlast.cli.colour import Painter
 from outlast.display import describe_call, inert, literal, remark_on
 

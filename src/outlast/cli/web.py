@@ -1,7 +1,5 @@
 """`web`."""
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 

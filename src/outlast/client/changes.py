@@ -4,8 +4,6 @@
 agents and environment.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import closing, contextmanager
 

@@ -1,7 +1,5 @@
 """Durable commands: start one, or find it again by its key, and read it to its end."""
 
-from __future__ import annotations
-
 import binascii
 
 from outlast.client.connection import Connection, environment

@@ -1,7 +1,5 @@
 """Requests to the host that carry on through its death. Imports little: every command needs it."""
 
-from __future__ import annotations
-
 import json
 import os
 import time
@@ -65,7 +63,7 @@ class Connection:
                 return self._exchange(method, request_id, params)
             except ConnectionError:
                 self._reset(lost=True)
-            except (KeyboardInterrupt, errors.HostUnavailable):
+            except KeyboardInterrupt, errors.HostUnavailable:
                 self._reset(lost=False)  # its answer must not be taken for the next request's
                 raise
         raise errors.HostUnavailable(f"The host keeps dying. {hosting.log_tail(self.home)}")

@@ -1,7 +1,5 @@
 """Sends a request with this client's environment, and with the keyring's key if that is needed."""
 
-from __future__ import annotations
-
 from outlast.client.connection import Connection, environment
 from outlast.errors import MissingKey, UsageError
 from outlast.home import Home

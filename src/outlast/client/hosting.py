@@ -1,7 +1,5 @@
 """Reaches a home's host, starting one only when its lock says that there is none."""
 
-from __future__ import annotations
-
 import os
 import time
 

@@ -1,7 +1,5 @@
 """Talking to the keeper directly, which works with no host and starts nothing."""
 
-from __future__ import annotations
-
 import time
 
 from outlast.errors import HostUnavailable

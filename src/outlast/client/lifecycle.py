@@ -1,7 +1,5 @@
 """Starting, inspecting, refreshing and stopping a home's host. These work across versions."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 

@@ -5,8 +5,6 @@ A terminal is described by a dict: `id`, `owner` (a session's id), `command`, `c
 Wherever an id is taken, so is the start of one. Nothing that is typed here is recorded.
 """
 
-from __future__ import annotations
-
 import os
 
 from outlast.client.keeper import KeeperConnection, ask_keeper

@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from outlast.client.connection import Connection
 from outlast.home import Home
-
-T = TypeVar("T")
 
 MOST_UNREAD_ITEMS = 1_000
 MOST_IDLE_CONNECTIONS = 4
@@ -26,7 +24,7 @@ class AsyncConnection:
     async def call(self, method: str, /, **params: Any) -> Any:
         return await self.run(lambda connection: connection.call(method, **params))
 
-    async def run(self, work: Callable[[Connection], T]) -> T:
+    async def run[T](self, work: Callable[[Connection], T]) -> T:
         """For the client's blocking helpers, which take a connection."""
         async with contextlib.aclosing(self.stream(lambda each: iter([work(each)]))) as results:
             (result,) = [item async for item in results]
@@ -34,10 +32,10 @@ class AsyncConnection:
 
     def follow(
         self, session: str | None, after: int | None, *, env: dict[str, str] | None = None
-    ) -> AsyncGenerator[tuple[str, Any], None]:
+    ) -> AsyncGenerator[tuple[str, Any]]:
         return self.stream(lambda connection: connection.follow(session, after, env=env))
 
-    async def stream(self, produce: Callable[[Connection], Iterator[T]]) -> AsyncGenerator[T, None]:
+    async def stream[T](self, produce: Callable[[Connection], Iterator[T]]) -> AsyncGenerator[T]:
         connection = self._idle.pop() if self._idle else Connection(self.home, start=self._start)
         loop = asyncio.get_running_loop()
         queue = asyncio.Queue[tuple[bool, Any]]()

@@ -1,7 +1,5 @@
 """Following a session until its turn ends, or until it needs a person."""
 
-from __future__ import annotations
-
 import contextlib
 
 from outlast.client.connection import Connection, environment

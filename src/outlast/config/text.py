@@ -29,7 +29,7 @@ def read_start(
             raise UsageError(f"{path} is not a regular file. Remove or replace it.")
         with open(path, "rb", opener=opener) as file:
             return file.read(size_bytes)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

@@ -52,7 +52,7 @@ def find_holder(home: Home) -> Holder | None:
 def _serves(process: psutil.Process, home: Home) -> bool:
     try:
         argv = process.cmdline()
-    except (psutil.Error, OSError):  # Windows has many errors for one that is starting or ending
+    except psutil.Error, OSError:  # Windows has many errors for one that is starting or ending
         return False
     return argv[-3:-1] == ["-m", "outlast.host"] and disk.canonical(argv[-1]) == disk.canonical(
         home.path

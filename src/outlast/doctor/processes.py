@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Awaitable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from outlast.doctor.findings import Finding, attempt, expect, unavailable, weakened, working
 from outlast.doctor.system import PATIENCE_S
@@ -18,7 +18,6 @@ from outlast.process.records import Launch
 from outlast.process.shells import choose_shell
 
 _TRIAL = [sys.executable, "-P", "-m", "outlast.doctor.trial"]
-_Result = TypeVar("_Result")
 
 
 def probe_processes(scratch: str, shell: str | None, env: Mapping[str, str]) -> list[Finding]:
@@ -123,5 +122,5 @@ class _Bench:
     def _launch(self, name: str, argv: Sequence[str]) -> Launch:
         return Launch(name, "doctor", argv, self._scratch, self._env)
 
-    def _await(self, work: Awaitable[_Result]) -> _Result:
+    def _await[T](self, work: Awaitable[T]) -> T:
         return self._runner.run(asyncio.wait_for(work, PATIENCE_S))

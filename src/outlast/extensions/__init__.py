@@ -8,8 +8,6 @@ def word_count(text: str) -> int:
     return len(text.split())
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from outlast.errors import ToolError

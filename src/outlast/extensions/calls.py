@@ -1,7 +1,5 @@
 """Calls to MCP servers and to the user's own functions, and how each recovers."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import Any
 
@@ -139,7 +137,7 @@ class FunctionTool(McpTool):
         try:
             with call.session.interruptible():
                 return await channel.request("tools/call", params, plan.request)
-        except (Interruption, asyncio.CancelledError):
+        except Interruption, asyncio.CancelledError:
             if call.session.state.interrupting:
                 await self._give_up()
             raise

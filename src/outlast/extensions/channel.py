@@ -104,7 +104,7 @@ class Channel:
     def on_line(self, line: bytes) -> None:
         try:
             message = _decode(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return  # many servers print a banner or a log on stdout
         if message.method is None:
             waiter = None if message.id is None else self._waiting.get(message.id)

@@ -41,7 +41,7 @@ class _Block(msgspec.Struct, rename="camel"):
     mime_type: str | None = None
     uri: str = ""
     name: str | None = None
-    resource: "_Block | None" = None
+    resource: _Block | None = None
 
 
 class _Result(msgspec.Struct, rename="camel"):

@@ -1,7 +1,5 @@
 """How each kind of source is started, and which secrets it is given."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, overload
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Recovery = Literal["park", "repeat"]
 
 
@@ -15,12 +14,12 @@ class Mark(NamedTuple):
 
 
 @overload
-def tool(function: Function, /) -> Function: ...
+def tool[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def tool(
+def tool[Function: Callable[..., Any]](
     *, name: str | None = None, recovery: Recovery = "park", timeout_s: float = 600
 ) -> Callable[[Function], Function]: ...
-def tool(
+def tool[Function: Callable[..., Any]](
     function: Function | None = None,
     /,
     *,

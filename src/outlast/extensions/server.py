@@ -1,7 +1,5 @@
 """One running source of tools. The keeper owns its process, which outlives a killed host."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

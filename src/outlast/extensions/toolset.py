@@ -1,7 +1,5 @@
 """A session's outside tools: which sources it may use, and what the user is told of the rest."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from typing import TYPE_CHECKING, Any

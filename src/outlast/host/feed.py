@@ -4,8 +4,6 @@ Events are read back from the journal by each subscriber's own cursor, so only c
 sent and a slow reader holds none in memory. Live text is buffered, up to a limit.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Turns a client's environment and choices into a session's settings and secrets."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta

@@ -1,7 +1,5 @@
 """JSON-RPC 2.0, one message a line. A request's `id` is the client's, and makes it idempotent."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import hashlib

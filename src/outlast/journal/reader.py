@@ -36,7 +36,7 @@ class Reader:
             for session, live, body in rows:
                 try:
                     yield session, bool(live), _decode_info(body)
-                except (msgspec.DecodeError, TypeError):
+                except msgspec.DecodeError, TypeError:
                     yield session, True, None
 
     def rows(

@@ -10,7 +10,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import msgspec
 
@@ -22,7 +22,6 @@ from outlast.journal.reader import Reader
 from outlast.journal.schema import damaged, open_writer, storage_error
 from outlast.journal.summary import SessionInfo
 
-E = TypeVar("E", bound=Event)
 EventRow = tuple[int, str, str, str | None, int, int, bytes]
 SessionRow = tuple[str, int, bool, bytes | None]
 
@@ -53,7 +52,7 @@ class Journal:
         self._typical_commit_s = 0.0
         self._loop = asyncio.get_running_loop()
 
-    def append(self, session: str, event: E) -> E:
+    def append[E: Event](self, session: str, event: E) -> E:
         seq = self.seq + 1
         event.seq, event.session, event.time = seq, session, round(time.time(), 3)
         body = _encode(event)
@@ -84,7 +83,7 @@ class Journal:
         done.add_done_callback(lambda _: action())
         self._waiters.append((self.seq, True, done))
 
-    def read(
+    def read[E: Event](
         self,
         *,
         session: str | None = None,

@@ -73,7 +73,7 @@ def _verify_store(path: str) -> Iterator[str]:
         for blob, deflated in store.execute("SELECT id, deflated FROM blobs") if has_tables else ():
             try:
                 zlib.decompress(deflated)
-            except (zlib.error, TypeError):
+            except zlib.error, TypeError:
                 yield f"{path}: the file version {blob} is damaged."
     for pack in glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "pack", "*.pack")):
         if not _is_whole(pack):

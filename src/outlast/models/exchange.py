@@ -111,7 +111,7 @@ async def _refuse(response: aiohttp.ClientResponse, endpoint: Endpoint) -> None:
     data = await _start_of(response)
     try:
         body = wire.load(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         body = data.decode("utf-8", "replace")
     raise Reported(body, response.status, failures.retry_after_s(response.headers))
 

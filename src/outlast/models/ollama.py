@@ -25,7 +25,7 @@ def window_in(status: bytes, endpoint: Endpoint) -> int:
         models = wire.load(status)["models"]
         loaded = (model for model in models if model["name"].lower() in (name, f"{name}:latest"))
         return wire.count(next(loaded, None), "context_length")
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return 0
 
 

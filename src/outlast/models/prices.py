@@ -38,10 +38,10 @@ class Listing(Struct, frozen=True):
 
 _Key = tuple[str, str, str]
 _listings: dict[_Key, Listing] = {}
-_lookups: dict[_Key, tuple[int, "asyncio.Task[None]"]] = {}
+_lookups: dict[_Key, tuple[int, asyncio.Task[None]]] = {}
 
 
-def start_lookup(endpoint: Endpoint) -> "asyncio.Task[None] | None":
+def start_lookup(endpoint: Endpoint) -> asyncio.Task[None] | None:
     """One lookup for each model and day, shared by all who ask."""
     key = _key(endpoint)
     if key is None:
@@ -117,6 +117,6 @@ def _look_up_elsewhere(key: _Key) -> None:
             check=True,
             timeout=_LOOKUP_TIMEOUT_S,
         )
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return  # `_listing` will look it up in this process
     _listings[key] = msgspec.json.decode(done.stdout, type=Listing)

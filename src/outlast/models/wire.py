@@ -112,7 +112,7 @@ def well_formed(text: str) -> str:
 def as_object(arguments: str) -> Json | None:
     try:
         return msgspec.json.decode(arguments, type=dict)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

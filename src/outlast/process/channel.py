@@ -30,7 +30,7 @@ class Channel:
         self,
         home: Home,
         on_keys: Callable[[Keys], object],
-        on_event: Callable[["Header", bytes], None],
+        on_event: Callable[[Header, bytes], None],
         on_break: Callable[[], None],
     ) -> None:
         self.pid: int | None = None
@@ -68,7 +68,7 @@ class Channel:
             )
             fault_point("keeper.launch.after")
 
-    async def ask(self, request: "Header", body: bytes = b"") -> "Header":
+    async def ask(self, request: Header, body: bytes = b"") -> Header:
         loop = asyncio.get_running_loop()
         number = next(self._numbers)
         data, future = frame({**request, "n": number}, body), loop.create_future()
@@ -84,13 +84,13 @@ class Channel:
         finally:
             del self._pending[number]
 
-    def tell(self, request: "Header", body: bytes = b"") -> bool:
+    def tell(self, request: Header, body: bytes = b"") -> bool:
         """For what needs no answer. Returns False if there is no keeper to hear it now."""
         if self._peer is not None:
             self._peer.send(request, body)
         return self._peer is not None
 
-    async def leave(self, request: "Header", timeout_s: float, awaits_exit: bool) -> None:
+    async def leave(self, request: Header, timeout_s: float, awaits_exit: bool) -> None:
         """Sends a last request, and starts no keeper after that."""
         try:
             with contextlib.suppress(TimeoutError, HostUnavailable):
@@ -168,7 +168,7 @@ class Channel:
             raise HostUnavailable(f"it keeps dying. The cause is in {self._home.keeper_log}.")
         await asyncio.sleep(self._crashes.delay_s)
 
-    def _hear(self, peer: Peer, message: "Header", body: bytes) -> None:
+    def _hear(self, peer: Peer, message: Header, body: bytes) -> None:
         number = message.get("n")
         if number == 0:
             self._greeted(message)
@@ -179,7 +179,7 @@ class Channel:
             if "exit" in message:
                 self._crashes.progressed()
 
-    def _greeted(self, message: "Header") -> None:
+    def _greeted(self, message: Header) -> None:
         self.pid, self._is_retiring = message["pid"], message.get("retiring", False)
         inherited = {name: keys for name, keys in message["keys"].items() if name not in self.keys}
         self.keys = {name: keys for name, keys in self.keys.items() if keys is not None} | inherited

@@ -126,7 +126,7 @@ def read_claim(home: Home, command_id: str) -> Identity | None:
             return Identity(*json.loads(file.readline()))
     except FileNotFoundError:
         return None
-    except (ValueError, TypeError):  # damaged, and still proof that somebody claimed it
+    except ValueError, TypeError:  # damaged, and still proof that somebody claimed it
         return Identity(0, 0, "unknown")
 
 

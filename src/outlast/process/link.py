@@ -161,14 +161,14 @@ class KeeperLink:
         about = {"columns": columns, "rows": rows, "command": command, "cwd": launch.cwd}
         return _exit_of(await self._launch("open_terminal", launch, redact=launch.redact, **about))
 
-    async def ask_terminal(self, operation: str, **fields: Any) -> "Header":
+    async def ask_terminal(self, operation: str, **fields: Any) -> Header:
         """One of the operations of `keeper.terminals`."""
         return await self._channel.ask({"op": operation, **fields})
 
-    async def _about(self, operation: str, command_id: str) -> "Header":
+    async def _about(self, operation: str, command_id: str) -> Header:
         return await self._channel.ask({"op": operation, "id": command_id})
 
-    async def _launch(self, operation: str, launch: Launch, **fields: Any) -> "Header":
+    async def _launch(self, operation: str, launch: Launch, **fields: Any) -> Header:
         if len(launch.stdin or b"") > MAX_STDIN_BYTES:
             raise Refused(f"The input is over {MAX_STDIN_BYTES >> 20} MB. Pass it in a file.")
         request = {"op": operation, "id": launch.id, "owner": launch.owner, **fields}
@@ -196,7 +196,7 @@ class KeeperLink:
                 watching.cancel()
                 pipe.on_close()
 
-    def _hear(self, event: "Header", body: bytes) -> None:
+    def _hear(self, event: Header, body: bytes) -> None:
         pipe = self._opening.get(event.get("id", "")) or self._pipes.get(event.get("id", ""))
         if pipe is not None and event.get("op") == "lines":
             for line in body.split(b"\n"):
@@ -214,5 +214,5 @@ class KeeperLink:
             self._drops = {}
 
 
-def _exit_of(reply: "Header") -> Exit | None:
+def _exit_of(reply: Header) -> Exit | None:
     return Exit.from_fields(reply["exit"]) if "exit" in reply else None

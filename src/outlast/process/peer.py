@@ -15,9 +15,7 @@ class Peer(asyncio.Protocol):
 
     transport: asyncio.Transport
 
-    def __init__(
-        self, on_frame: Callable[["Peer", "Header", bytes], None], serial: int = 0
-    ) -> None:
+    def __init__(self, on_frame: Callable[[Peer, Header, bytes], None], serial: int = 0) -> None:
         self.on_frame = on_frame
         self.on_close: Callable[[], object] = lambda: None
         self.serial = serial
@@ -31,7 +29,7 @@ class Peer(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             frames = self._reader.feed(data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             self.transport.abort()
             return
         for header, body in frames:
@@ -44,5 +42,5 @@ class Peer(asyncio.Protocol):
         if not self.transport.is_closing():
             self.transport.write(data)
 
-    def send(self, header: "Header", body: bytes = b"") -> None:
+    def send(self, header: Header, body: bytes = b"") -> None:
         self.write(frame(header, body))

@@ -35,7 +35,7 @@ class Launch:
         return b"\n".join((fields.encode("ascii"), env, self.stdin or b""))
 
     @classmethod
-    def decode(cls, data: bytes) -> "Launch":
+    def decode(cls, data: bytes) -> Launch:
         line, env, stdin = data.split(b"\n", 2)
         fields = json.loads(line.decode("ascii"))
         fields["env"], fields["stdin"] = _decode_env(env), stdin if fields["stdin"] else None
@@ -60,7 +60,7 @@ class Exit:
     redacted: bool = False  # a secret was taken out of its output
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> "Exit":
+    def from_fields(cls, fields: Mapping[str, Any]) -> Exit:
         return cls(**_known(cls, fields))
 
 

@@ -5,8 +5,6 @@ fields are only ever added, and both sides ignore fields that they do not know. 
 header is stream data, which so passes through without being parsed.
 """
 
-from __future__ import annotations
-
 import json
 import struct
 

@@ -132,7 +132,7 @@ class Wrapper:
             elif operation == "members":
                 self._send({"op": "members", "members": list(map(vars, self._tree.members()))})
 
-    def _start(self, request: "Header", launch: Launch) -> None:
+    def _start(self, request: Header, launch: Launch) -> None:
         assert self._run is None
         try:
             self._ledger.claim(launch.id)
@@ -185,7 +185,7 @@ class Wrapper:
         if self._run is not None and self._run.is_held:
             self._end()
 
-    def _send(self, header: "Header") -> None:
+    def _send(self, header: Header) -> None:
         self._write(frame(header))
 
     def _relay(self, data: bytes) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeVar
 
 from outlast.errors import OutlastError, Refused, StorageError
 from outlast.home import Home
@@ -12,8 +11,6 @@ from outlast.sandbox import probe
 from outlast.sandbox.backend import Backend, find_backend
 from outlast.sandbox.gateway import PRIVATE_PROXY_PORT
 from outlast.sandbox.gateway.link import GatewayLink
-
-T = TypeVar("T")
 
 _GATEWAY_ATTEMPTS = 5
 _PROBE_DELAY_S = 0.3  # by then the first model request has left, and the model is thinking
@@ -87,7 +84,7 @@ class Admitted:
             self._overlay = asyncio.create_task(self._undisturbed(self._try_overlays))
         return await asyncio.shield(self._overlay)
 
-    async def _undisturbed(self, trial: Callable[[], Awaitable[T]]) -> T:
+    async def _undisturbed[T](self, trial: Callable[[], Awaitable[T]]) -> T:
         """A trial during which the gateway died says nothing of the backend."""
         for _ in range(_GATEWAY_ATTEMPTS):
             before = await self.gateway.losses()

@@ -4,8 +4,6 @@
 Each function raises OSError if any part cannot be had, and then the command must not be run.
 """
 
-from __future__ import annotations
-
 import _socket
 import json
 import os

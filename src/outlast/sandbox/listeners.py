@@ -1,7 +1,5 @@
 """The ports that a session's jobs and terminals listen on, where its loopback is the machine's."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from typing import TYPE_CHECKING

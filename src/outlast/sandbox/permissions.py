@@ -1,7 +1,5 @@
 """Asks a person for a command, a path or a domain, unless a rule already answers."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import weakref

@@ -1,7 +1,5 @@
 """The one policy: which paths a session may read and write. Adapters and file tools enforce it."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import os

@@ -1,7 +1,5 @@
 """The host's way into the sandbox: admits a backend, confines launches, explains denials."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """Makes a delegate or a peer. Neither ever has more rights, or more to spend, than its parent."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal

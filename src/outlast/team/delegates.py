@@ -1,7 +1,5 @@
 """A delegate, as its parent's watch: it ends with the child's answer, reported once."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Other agents' command lines as delegates. Each runs as a job, with its own secrets only."""
 
-from __future__ import annotations
-
 import dataclasses
 import shutil
 from typing import TYPE_CHECKING
@@ -26,8 +24,9 @@ PRESETS = {
     "codex": Agent(
         (
             *("codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"),
-            # Its plugin catalogue and analytics would each have the user asked about a domain.
+            # Its plugin catalogue, analytics and feature gates would each ask for a domain.
             *("--config", "features.plugins=false", "--config", "analytics.enabled=false"),
+            *("--config", "features.statsig_gates=false"),
             # Its copy of the environment, and its transcript, could put its key on the disk.
             *("--config", "features.shell_snapshot=false", "--ephemeral", "-"),
         ),

@@ -1,7 +1,5 @@
 """Messages between sessions, and from the user."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal

@@ -1,7 +1,5 @@
 """Who else works in a project, as a model is told it."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.display import one_line

@@ -1,7 +1,5 @@
 """Timers: watches that end at a time on the wall clock, whichever host is running by then."""
 
-from __future__ import annotations
-
 import time
 from typing import TYPE_CHECKING
 

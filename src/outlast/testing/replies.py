@@ -56,7 +56,7 @@ class Raw(Struct, frozen=True):
 
 
 class Attempts(Struct, frozen=True):
-    replies: "tuple[Scripted, ...]"
+    replies: tuple[Scripted, ...]
 
 
 Scripted = Part | Sequence[Part] | Answer | Failure | Raw | Attempts

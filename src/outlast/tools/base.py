@@ -1,11 +1,9 @@
 """What a tool is. The loop in agent/calls.py is the only caller."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -22,9 +20,6 @@ if TYPE_CHECKING:
 # The most that one result shows the model.
 LIMIT_BYTES = 50_000
 LIMIT_LINES = 2_000
-
-Args = TypeVar("Args")
-Plan = TypeVar("Plan")
 
 
 class Unknowable(Exception):
@@ -70,7 +65,7 @@ class Call:
         self.resources.callback(release)
 
 
-class Tool(Generic[Args, Plan]):
+class Tool[Args, Plan]:
     """`prepare`, then the intent is committed with the plan, then `perform`.
 
     An `OutlastError` from either becomes a failed result. `prepare` can be cancelled at any

@@ -1,7 +1,5 @@
 """What the tools that run commands share: starting one, adopting it, telling how it ended."""
 
-from __future__ import annotations
-
 import asyncio
 import codecs
 import os

@@ -23,7 +23,7 @@ class ExecArguments(Arguments):
     # Each stands for a secret: its variable, and which of that variable's redactable parts.
     masks: tuple[tuple[str, str, int], ...] = ()
 
-    def masked(self, secrets: Mapping[str, str]) -> "ExecArguments":
+    def masked(self, secrets: Mapping[str, str]) -> ExecArguments:
         """Fit to be stored. The person meant the command to have these, so they can be put back."""
         parts = [
             (secret, name, place)
@@ -37,7 +37,7 @@ class ExecArguments(Arguments):
                 self = replace(self._with(secret, mask), masks=(*self.masks, (mask, name, place)))
         return self
 
-    def unmasked(self, secrets: Mapping[str, str]) -> "ExecArguments":
+    def unmasked(self, secrets: Mapping[str, str]) -> ExecArguments:
         for mask, name, place in reversed(self.masks):
             parts = redactable({name: secrets.get(name, "")})
             if place >= len(parts):
@@ -51,7 +51,7 @@ class ExecArguments(Arguments):
     def _holds(self, text: str) -> bool:
         return any(text in word for word in self.argv) or os.fsencode(text) in (self.stdin or b"")
 
-    def _with(self, old: str, new: str) -> "ExecArguments":
+    def _with(self, old: str, new: str) -> ExecArguments:
         stdin = self.stdin and self.stdin.replace(os.fsencode(old), os.fsencode(new))
         return replace(self, argv=[word.replace(old, new) for word in self.argv], stdin=stdin)
 

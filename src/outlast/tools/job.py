@@ -1,7 +1,5 @@
 """Background jobs: the `job` tool, and the watch that reports a job's end once."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from typing import TYPE_CHECKING, Annotated, Literal

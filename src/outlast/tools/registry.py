@@ -1,7 +1,5 @@
 """Which tools a session has. Each built-in module exposes its tool as `TOOL`."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 from typing import TYPE_CHECKING, Any

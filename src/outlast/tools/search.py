@@ -105,7 +105,7 @@ async def _confined(call: Call, argv: list[str], folder: str, target: str) -> La
     )
 
 
-async def _run(call: Call, launch: Launch, results: "_Results") -> Exit | None:
+async def _run(call: Call, launch: Launch, results: _Results) -> Exit | None:
     home, keeper = call.session.home, call.session.runtime.keeper
     offset, state = 0, "running"
     try:

@@ -1,7 +1,5 @@
 """The `terminal` tool: interactive programs, seen as their rendered screens."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """A terminal's life in its session, whether an agent opened it or a person."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Sequence

@@ -4,14 +4,13 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from outlast.client.connection import Connection
 from outlast.client.threads import AsyncConnection
 from outlast.errors import HostUnavailable, HostWasStopped, OutlastError
 from outlast.home import Home
 
-T = TypeVar("T")
 Json = dict[str, Any]
 Link = Literal["live", "reconnecting", "stopped"]
 
@@ -48,7 +47,7 @@ class Board:
     async def call(self, method: str, /, **params: Any) -> Any:
         return await self.ask(lambda connection: connection.call(method, **params))
 
-    async def ask(self, work: Callable[[Connection], T]) -> T:
+    async def ask[T](self, work: Callable[[Connection], T]) -> T:
         """A request waits through a crash, but brings back no host that a person has stopped."""
         if self.link == "stopped":
             raise HostUnavailable("The host is not running. Start it, and try again.")
@@ -57,9 +56,7 @@ class Board:
     async def start_host(self) -> None:
         await self._host.call("sessions.list")
 
-    async def follow(
-        self, session: str | None, after: int
-    ) -> AsyncGenerator[tuple[str, Any], None]:
+    async def follow(self, session: str | None, after: int) -> AsyncGenerator[tuple[str, Any]]:
         """As `Connection.follow`, and on through a time with no host."""
         while True:
             await self.live.wait()

@@ -70,7 +70,7 @@ def _marked(text: str, other: str) -> Child:
 
 
 def _shared(ours: list[str], theirs: list[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, ours, theirs)))
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, ours, theirs, strict=False)))
 
 
 def _shortened(text: str) -> str:

@@ -112,7 +112,7 @@ def _fields(arguments: str) -> dict[str, str]:
             name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for name, value in json.loads(arguments).items()
         }
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return {"arguments": arguments}
 
 

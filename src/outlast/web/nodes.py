@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias, TypeVarTuple
-
-Inputs = TypeVarTuple("Inputs")
+from typing import Any, NamedTuple
 
 
 class Node(NamedTuple):
     tag: str
     attributes: dict[str, object]
-    children: "list[Node | Part | str]"
+    children: list[Node | Part | str]
 
 
 class Part(NamedTuple):
@@ -20,7 +18,7 @@ class Part(NamedTuple):
 
 
 # Whatever is false is left out, so that `condition and h(...)` can be a child.
-Child: TypeAlias = "Node | Part | str | int | Iterable[Child] | None"
+type Child = "Node | Part | str | int | Iterable[Child] | None"
 
 
 def h(selector: str, /, *children: Child, **attributes: object) -> Node:
@@ -34,7 +32,7 @@ def h(selector: str, /, *children: Child, **attributes: object) -> Node:
     return Node(tag, named, _flatten(children, []))
 
 
-def part(key: str, render: Callable[[*Inputs], Node], /, *inputs: *Inputs) -> Part:
+def part[*Inputs](key: str, render: Callable[[*Inputs], Node], /, *inputs: *Inputs) -> Part:
     """A piece that is drawn and sent again only when its inputs differ. None may be mutated."""
     return Part(key, render, inputs)
 

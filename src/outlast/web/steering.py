@@ -4,8 +4,6 @@ Each action spells out its request, so no field that a browser adds can reach th
 them changes a sandbox, a rule, a model or a workspace.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.client.connection import environment

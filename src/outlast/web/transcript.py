@@ -54,7 +54,7 @@ class Transcript:
     def last_seq(self) -> int:
         return int(self.events[-1]["seq"]) if self.events else 0
 
-    def with_events(self, events: list[Json]) -> "Transcript":
+    def with_events(self, events: list[Json]) -> Transcript:
         """A longer or shorter stretch that ends at the same place, with the same live text."""
         other = Transcript(events)
         other.drafts = self.drafts

@@ -1,7 +1,5 @@
 """What a page shows at one address, or in a dialog."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Bringing revisions into the journal, and telling the sessions that they concern."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from outlast.journal.events.workspace import Changed

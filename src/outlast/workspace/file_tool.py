@@ -1,11 +1,9 @@
 """What `write` and `edit` share: the lease, the intent's plan, publishing and recovery."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -21,8 +19,6 @@ if TYPE_CHECKING:
     from outlast.workspace.tree import AcceptedTree
     from outlast.workspace.writer import Writer
 
-Args = TypeVar("Args")
-
 
 class Plan(Struct, omit_defaults=True):
     changes: list[Change]
@@ -32,7 +28,7 @@ class Plan(Struct, omit_defaults=True):
     conflict: str = ""  # the path, if another's change stands in the way
 
 
-class FileTool(Tool[Args, Plan]):
+class FileTool[Args](Tool[Args, Plan]):
     kind = "file"
     plan = Plan
 

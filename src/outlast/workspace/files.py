@@ -30,14 +30,14 @@ TEMPORARY_NAME = ".outlast-writing.tmp"
 _SAME_TIME_S = 2  # the coarsest file systems' tick
 
 
-def status_of(folder: "Folder", name: str) -> os.stat_result | None:
+def status_of(folder: Folder, name: str) -> os.stat_result | None:
     try:
         return folder.stat(name)
     except FileNotFoundError:
         return None
 
 
-def open_regular(folder: "Folder", name: str) -> BinaryIO:
+def open_regular(folder: Folder, name: str) -> BinaryIO:
     descriptor = folder.open(name, os.O_RDONLY)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
@@ -46,7 +46,7 @@ def open_regular(folder: "Folder", name: str) -> BinaryIO:
 
 
 def look(
-    folder: "Folder", name: str, status: os.stat_result | None, secrets: Sequence[bytes] = ()
+    folder: Folder, name: str, status: os.stat_result | None, secrets: Sequence[bytes] = ()
 ) -> tuple[str, bytes | None]:
     """A name's version as it is on disk, with its bytes if they can be had."""
     if status is None:
@@ -148,13 +148,13 @@ def remove_emptied_folders(root: str, path: str, is_wanted: Callable[[str], bool
                 folder.remove_folder(split(path)[1])
 
 
-def discard_temporary(folder: "Folder") -> None:
+def discard_temporary(folder: Folder) -> None:
     with suppress(FileNotFoundError):
         folder.remove(TEMPORARY_NAME)
 
 
 @contextmanager
-def _replacing(folder: "Folder", name: str) -> Iterator[None]:
+def _replacing(folder: Folder, name: str) -> Iterator[None]:
     discard_temporary(folder)
     try:
         yield

@@ -24,7 +24,7 @@ class Git:
         self.folder = folder
         self.env = {name: value for name, value in env.items() if name not in _INHERITED}
 
-    def with_index(self, path: str) -> "Git":
+    def with_index(self, path: str) -> Git:
         other = Git(self.folder, self.env)
         other.env["GIT_INDEX_FILE"] = path
         return other

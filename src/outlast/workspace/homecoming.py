@@ -1,5 +1,6 @@
 """Merging a worktree's branch where its session started, with the user's own git. Blocks."""
 
+import itertools
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -90,6 +91,6 @@ def _ignored_in_the_way(git: Git, tip: str) -> list[str]:
     ignored = ("--literal-pathspecs", "ls-files", "-z", "-oi", "--exclude-standard", "--")
     return [
         name
-        for start in range(0, len(in_the_way), _ASKED_AT_ONCE)
-        for name in git.names(*ignored, *in_the_way[start : start + _ASKED_AT_ONCE])
+        for some in itertools.batched(in_the_way, _ASKED_AT_ONCE, strict=False)
+        for name in git.names(*ignored, *some)
     ]

@@ -26,7 +26,7 @@ def _lineage(root: str) -> list[str]:
     return folders
 
 
-def own(home: Home, root: str, owned: Container[str]) -> "Lock":
+def own(home: Home, root: str, owned: Container[str]) -> Lock:
     """`owned` holds the workspaces that this host has already."""
     *above, folder = _lineage(root)
     try:

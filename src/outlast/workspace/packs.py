@@ -46,7 +46,7 @@ class Packs:
 
         try:
             return self._open().exists(blob)
-        except (pygit2.GitError, OSError):
+        except pygit2.GitError, OSError:
             return False
 
     def read(self, blob: str) -> bytes:
@@ -57,7 +57,7 @@ class Packs:
         except (pygit2.GitError, OSError, KeyError) as error:
             raise StorageError(f"{self._objects} has lost the file version {blob}.") from error
 
-    def _open(self) -> "pygit2.Odb":
+    def _open(self) -> pygit2.Odb:
         import pygit2
 
         if (odb := self._odb) is None:  # read once: another thread may close it meanwhile

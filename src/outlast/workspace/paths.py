@@ -1,7 +1,5 @@
 """From a path as a model spells it to the one real file, under the session's policy."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,10 +1,8 @@
 """What follows an effect must not fail for a full disk: the model would repeat the effect."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from outlast.agent.interruption import Interruption
 from outlast.errors import DiskTrouble
@@ -12,11 +10,10 @@ from outlast.errors import DiskTrouble
 if TYPE_CHECKING:
     from outlast.agent.session import Session
 
-T = TypeVar("T")
 RETRY_S = 0.5
 
 
-async def persevere(session: Session, attempt: Callable[[], Awaitable[T]]) -> T:
+async def persevere[T](session: Session, attempt: Callable[[], Awaitable[T]]) -> T:
     """Try until the disk takes it. An interrupt ends the wait with the disk's error."""
     while True:
         try:

@@ -1,7 +1,5 @@
 """What a workspace needs to know of the sessions that write to it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING

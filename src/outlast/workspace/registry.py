@@ -1,7 +1,5 @@
 """The workspaces that a host has open."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import time

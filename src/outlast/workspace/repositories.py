@@ -72,7 +72,7 @@ class _Index:
 
         try:
             return sorted(f"{entry.path}/" for entry in pygit2.Index(self._path))
-        except (pygit2.GitError, OSError, ValueError):  # such as a split or sparse index
+        except pygit2.GitError, OSError, ValueError:  # such as a split or sparse index
             return []
 
 
@@ -112,7 +112,7 @@ class Committed:
                 for blob in {tree[name].id if name in tree else None for tree in self._trees[top]}:
                     yield repository.odb.read(blob)[1] if blob else None
 
-    def _open(self, top: str) -> "pygit2.Repository":
+    def _open(self, top: str) -> pygit2.Repository:
         import pygit2
 
         if top not in self._opened:

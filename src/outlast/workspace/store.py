@@ -76,7 +76,10 @@ class Store:
         self._durable: bool | None = None
         with self._guarded():
             self._db = sqlite3.connect(
-                database_path(folder), busy_timeout_s, isolation_level=None, check_same_thread=False
+                database_path(folder),
+                timeout=busy_timeout_s,
+                isolation_level=None,
+                check_same_thread=False,
             )
             (found,) = self._db.execute("PRAGMA user_version").fetchone()
             if found > SCHEMA_VERSION:

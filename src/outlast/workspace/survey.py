@@ -158,7 +158,7 @@ class Survey:
 
     def _visit(
         self,
-        folder: "Folder",
+        folder: Folder,
         path: str,
         status: os.stat_result | None,
         entry: Entry,

@@ -1,13 +1,11 @@
 """A workspace as the host's loop sees it: the lease, and the accepted tree behind a thread."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from outlast.display import describe_call, one_line
 from outlast.errors import OutlastError
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from outlast.workspace.store import Store
     from outlast.workspace.tree import AcceptedTree
 
-T = TypeVar("T")
 
 IMPORT_DELAY_S = 0.5  # by then the first model request has left, and the model is thinking
 READ_CACHE_BYTES = 2 * 2**20
@@ -168,7 +165,7 @@ class Workspace:
         except OutlastError as error:
             log.warning("The changes of job %s were not recorded: %s", job_id, error)
 
-    async def work(self, function: Callable[[AcceptedTree], T]) -> T:
+    async def work[T](self, function: Callable[[AcceptedTree], T]) -> T:
         """Run it in a thread, alone, to its end even if the caller is cancelled."""
         return await asyncio.shield(self._start(function))
 
@@ -228,7 +225,7 @@ class Workspace:
         if self._tree is None and not self._tasks:
             self._start(lambda tree: self._record_in(tree, None, None))
 
-    def _start(self, function: Callable[[AcceptedTree], T]) -> asyncio.Task[T]:
+    def _start[T](self, function: Callable[[AcceptedTree], T]) -> asyncio.Task[T]:
         task = asyncio.create_task(self._take_turn(function))
         self._tasks.add(task)
         task.add_done_callback(self._forget)
@@ -240,7 +237,7 @@ class Workspace:
         if error and not isinstance(error, OutlastError):
             log.error("Work on %s failed", self.root, exc_info=error)
 
-    async def _take_turn(self, function: Callable[[AcceptedTree], T]) -> T:
+    async def _take_turn[T](self, function: Callable[[AcceptedTree], T]) -> T:
         from outlast.workspace import announce, opening
 
         async with self._turn:

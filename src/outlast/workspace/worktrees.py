@@ -1,7 +1,5 @@
 """A git worktree of a session's own. It lies beside the home, which commands cannot see."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import itertools

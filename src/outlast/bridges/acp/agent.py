@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import acp
 from acp import schema
@@ -22,8 +22,6 @@ from outlast.errors import MissingKey, NotFound, OutlastError, Refused, UsageErr
 from outlast.system import disk
 
 Json = dict[str, Any]
-P = ParamSpec("P")
-T = TypeVar("T")
 
 PAGE_SESSIONS = 100
 _MODES = {
@@ -40,7 +38,7 @@ _AUTHENTICATION = schema.AuthMethodAgent(
 )
 
 
-def _reporting(method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+def _reporting[**P, T](method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
     """Editors show an error's message, and its code decides whether they offer to sign in."""
 
     @functools.wraps(method)

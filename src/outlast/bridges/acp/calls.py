@@ -26,7 +26,7 @@ _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 def start(block: Json, root: str) -> schema.ToolCallStart:
     try:
         arguments = json.loads(block["arguments"])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         arguments = None
     given = arguments if isinstance(arguments, dict) else {}
     kind, places = _KINDS.get(block["name"], "other"), None

@@ -71,7 +71,7 @@ class Permissions:
                 response = await self._editor.request_permission(self._session, about, options)
                 choice = getattr(response.outcome, "option_id", None)
                 answered = await question.answer(self._host, choice)
-            except (acp.RequestError, ValidationError, OutlastError):
+            except acp.RequestError, ValidationError, OutlastError:
                 answered = False
             finally:
                 if not is_shown:

@@ -1,7 +1,5 @@
 """One session, open in the editor. It is followed between prompts: a job or mail may wake it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

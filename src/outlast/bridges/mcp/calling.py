@@ -96,7 +96,7 @@ class Calling:
             if asking.done():
                 try:
                     choice = content.choice_in(asking.result())
-                except (MCPError, ValidationError):
+                except MCPError, ValidationError:
                     choice = None
                 if not await question.answer(self._guest.host, choice):
                     return None

@@ -1,7 +1,5 @@
 """A guest's calls, each followed until its result has reached the agent. Knows nothing of MCP."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """The slash commands: one table, from which help and completion are made too."""
 
-from __future__ import annotations
-
 import difflib
 import functools
 import re

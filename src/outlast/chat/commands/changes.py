@@ -1,7 +1,5 @@
 """`/diff`, `/undo`, `/redo` and `/commit`."""
 
-from __future__ import annotations
-
 import functools
 import io
 from typing import TYPE_CHECKING, Any

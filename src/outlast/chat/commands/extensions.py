@@ -1,7 +1,5 @@
 """Skills as commands, the two that are built in, `/skills` and `/mcp`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.chat import attachments, rows

@@ -1,7 +1,5 @@
 """The commands about the session as a whole, and about moving between sessions."""
 
-from __future__ import annotations
-
 import re
 import time
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """`/model`, `/effort`, `/sandbox` and `/plan`."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

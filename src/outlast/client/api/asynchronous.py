@@ -3,12 +3,10 @@
 Cancelling a task ends its wait, and nothing that it asked for.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping
 from contextlib import aclosing
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from outlast.client.api.client import Client
 from outlast.client.api.pool import Pool
@@ -18,10 +16,6 @@ from outlast.client.api.terminal import Terminal
 from outlast.client.connection import Connection
 from outlast.client.threads import AsyncConnection
 from outlast.journal.events import Event
-
-P = ParamSpec("P")
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class _Twin:
@@ -38,13 +32,13 @@ class _Handle(_Twin):
         self.id = blocking.id
 
 
-def _awaited(
+def _awaited[**P, T](
     method: Callable[Concatenate[Any, P], T],
 ) -> Callable[Concatenate[_Twin, P], Coroutine[Any, Any, T]]:
     return _awaited_as(method, lambda result, _: result)
 
 
-def _awaited_as(
+def _awaited_as[**P, T, U](
     method: Callable[Concatenate[Any, P], T], convert: Callable[[T, _Twin], U]
 ) -> Callable[Concatenate[_Twin, P], Coroutine[Any, Any, U]]:
     @functools.wraps(method)
@@ -58,7 +52,7 @@ def _awaited_as(
     return twin
 
 
-def _streamed(
+def _streamed[**P, T](
     method: Callable[Concatenate[Any, P], Iterator[T]],
 ) -> Callable[Concatenate[_Twin, P], AsyncGenerator[T]]:
     @functools.wraps(method)

@@ -1,7 +1,5 @@
 """The blocking client."""
 
-from __future__ import annotations
-
 import base64
 import os
 from collections.abc import Mapping, Sequence

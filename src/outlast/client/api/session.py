@@ -1,7 +1,5 @@
 """A handle on one session."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Generator, Iterable, Mapping

@@ -10,10 +10,9 @@ Each method is marked with what it does:
   they are committed with its answer.
 """
 
-from __future__ import annotations
-
 import importlib
 import re
+from annotationlib import Format, get_annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -43,10 +42,9 @@ class Method:
     def __init__(self, handler: Handler, effect: Effect) -> None:
         self.handler = handler
         self.effect = effect
-        annotation = handler.__annotations__[handler.__code__.co_varnames[1]]
-        self._params: type[Params] = (
-            handler.__globals__[annotation] if isinstance(annotation, str) else annotation
-        )
+        # `Host` and `Peer` are imported only for the type checker.
+        annotations: dict[str, Any] = get_annotations(handler, format=Format.FORWARDREF)
+        self._params: type[Params] = annotations[handler.__code__.co_varnames[1]]
 
     async def call(self, host: Host, peer: Peer, fields: dict[str, Any]) -> object:
         if isinstance(reference := fields.get("session"), str):

@@ -1,7 +1,5 @@
 """Tool calls: a person's word on one, and calls that a client makes itself."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """One durable command, in a session of its own."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

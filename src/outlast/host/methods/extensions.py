@@ -1,7 +1,5 @@
 """A folder's skills and MCP servers, and whether the user trusts those servers."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a guest's bridge needs so that no result, and no question, is lost between two agents."""
 
-from __future__ import annotations
-
 import time
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The host itself. These methods keep their names and meaning in every version."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

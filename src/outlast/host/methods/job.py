@@ -1,7 +1,5 @@
 """A person's view of a session's jobs."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.agent import watches

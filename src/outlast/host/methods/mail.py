@@ -1,7 +1,5 @@
 """Messages from and to the user."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.agent import control

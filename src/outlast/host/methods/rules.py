@@ -1,7 +1,5 @@
 """Remembered approvals, and the ports that a session's sandbox has open."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.errors import UsageError

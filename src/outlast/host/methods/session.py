@@ -1,7 +1,5 @@
 """Starting a session, and changing how it is set up."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta

@@ -1,7 +1,5 @@
 """Reading sessions. Nothing here resumes one."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import math

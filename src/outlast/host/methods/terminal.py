@@ -1,7 +1,5 @@
 """A person's terminal, in a session of its own. Once it is open, clients talk to the keeper."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shlex

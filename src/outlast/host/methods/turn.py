@@ -1,7 +1,5 @@
 """Holding and interrupting a session's work."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from outlast.agent import control

@@ -3,15 +3,13 @@
 A delegate's changes count as its parent's too. Paths are from the workspace, with "/".
 """
 
-from __future__ import annotations
-
 import asyncio
 import bisect
 import os
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
@@ -34,8 +32,6 @@ from outlast.workspace.versions import USER, Author, is_covered, printable, why_
 if TYPE_CHECKING:
     from outlast.host.lifecycle import Host
     from outlast.host.server import Peer
-
-T = TypeVar("T")
 
 
 class Selection(SessionParams, kw_only=True):
@@ -216,7 +212,7 @@ def _users_claim(host: Host, root: str, author: Author, inside: str) -> Claim:
     return Claim(root, author, "the user", host.workspaces.leases.lenders_to(inside))
 
 
-def _with_store(folder: str, use: Callable[[Store], T]) -> T | None:
+def _with_store[T](folder: str, use: Callable[[Store], T]) -> T | None:
     """A connection of its own, which takes no lock and records nothing."""
     if not os.path.exists(database_path(folder)):
         return None

@@ -1,7 +1,5 @@
 """The user's own terminal, for as long as it is attached to one of the keeper's."""
 
-from __future__ import annotations
-
 import sys
 
 TYPE_CHECKING = False

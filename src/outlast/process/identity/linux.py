@@ -23,7 +23,7 @@ def status(pid: int) -> Status | None:
             line = os.read(descriptor, 2048)
         finally:
             os.close(descriptor)
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
+    except FileNotFoundError, ProcessLookupError, PermissionError:
         return None
     # The name is in brackets, and may itself hold brackets and spaces.
     before, _, after = line.rpartition(b")")

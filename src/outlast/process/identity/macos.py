@@ -37,7 +37,7 @@ def status(pid: int) -> Status | None:
     state, parent, name, terminal, seconds, microseconds = _BSD_INFO.unpack(info.raw)
     try:
         session = os.getsid(pid)
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError, PermissionError:
         return None
     if state == _SZOMB:
         return None

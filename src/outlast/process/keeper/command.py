@@ -36,10 +36,10 @@ class Command:
         self._outbox: list[bytes] = []
 
     @property
-    def status(self) -> "Header":
+    def status(self) -> Header:
         return {"state": "running"} if self.exit is None else {"state": "exited", "exit": self.exit}
 
-    def send(self, header: "Header", body: bytes = b"") -> None:
+    def send(self, header: Header, body: bytes = b"") -> None:
         self.write(frame(header, body))
 
     def write(self, data: bytes) -> None:
@@ -53,16 +53,16 @@ class Command:
         peer.write(b"".join(self._outbox))
         self._outbox.clear()
 
-    def exited(self, fields: "Header") -> None:
+    def exited(self, fields: Header) -> None:
         self.exit = fields
         answer(self.status, self.on_exit, self.on_started, self.on_growth)
 
-    def finished(self, status: "Header") -> None:
+    def finished(self, status: Header) -> None:
         waiting = (self.on_known, self.on_started, self.on_growth, self.on_members, self.on_exit)
         answer(status, *waiting, self.on_done)
 
 
-def answer(fields: "Header", *groups: list[Answer]) -> None:
+def answer(fields: Header, *groups: list[Answer]) -> None:
     for waiters in groups:
         while waiters:
             waiters.pop(0)(fields)

@@ -44,7 +44,7 @@ class Commands:
         for command_id in claims.claimed_ids(self._home):
             self._adopt(Command(command_id, None))
 
-    def start(self, command: Command, order: "Header", launch: bytes) -> None:
+    def start(self, command: Command, order: Header, launch: bytes) -> None:
         """Whether it ran before is for the wrapper's claim to find out."""
         self.live[command.id] = command
         command.send({"op": "start", **order}, launch)
@@ -52,7 +52,7 @@ class Commands:
         self.wrappers.assign(command)
         fault_point("keeper.start.after")
 
-    def stored_status(self, command_id: str) -> "Header":
+    def stored_status(self, command_id: str) -> Header:
         if claims.read_claim(self._home, command_id) is None:
             return {"state": "unclaimed"}
         fields = claims.read_exit(self._home, command_id) or self._unrecorded.get(command_id)
@@ -77,7 +77,7 @@ class Commands:
             self.end(command)
         unknown = [command for command in live if command.owner is None and command not in chosen]
 
-        def look_again(_: "Header") -> None:
+        def look_again(_: Header) -> None:
             self.end_where(is_chosen, reply)
 
         if unknown:
@@ -100,7 +100,7 @@ class Commands:
             self._outputs_kept = 0
             claims.prune(self._home)
 
-    def greet_wrapper(self, peer: Peer, hello: "Header") -> None:
+    def greet_wrapper(self, peer: Peer, hello: Header) -> None:
         identity = Identity(*hello["identity"])
         is_ours = Identity(*hello["keeper"]) == self.wrappers.keeper
         wrapper = Wrapper(peer, identity, is_reusable=is_ours and "id" not in hello)
@@ -118,7 +118,7 @@ class Commands:
                 command.exited(hello["exit"])
         self.wrappers.arrived(wrapper)
 
-    def _hear(self, wrapper: Wrapper, peer: Peer, message: "Header", body: bytes) -> None:
+    def _hear(self, wrapper: Wrapper, peer: Peer, message: Header, body: bytes) -> None:
         command = wrapper.command
         if command is None:
             return
@@ -196,7 +196,7 @@ class Commands:
         message = f"The command did not start: {reason}. Nothing ran."
         self._finish(command, {"state": "unclaimed", "error": message, "kind": "StorageError"})
 
-    def _finish(self, command: Command, status: "Header") -> None:
+    def _finish(self, command: Command, status: Header) -> None:
         del self.live[command.id]
         command.finished(status)
         if command.drop_keeping_output is not None:

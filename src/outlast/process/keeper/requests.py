@@ -15,7 +15,7 @@ MAX_LINE_BYTES = 64 * 1024 * 1024
 
 
 class CommandRequests:
-    def __init__(self, commands: Commands, tell_host: Callable[["Header", bytes], None]) -> None:
+    def __init__(self, commands: Commands, tell_host: Callable[[Header, bytes], None]) -> None:
         self._commands = commands
         self._tell_host = tell_host
         self.handlers: dict[str, Handler] = {
@@ -33,10 +33,10 @@ class CommandRequests:
             "drop": self._drop,
         }
 
-    def _about(self, handler: Callable[[Command, "Header", Answer], None]) -> Handler:
+    def _about(self, handler: Callable[[Command, Header, Answer], None]) -> Handler:
         """Once a command's tree is empty, every question about it has the same answer."""
 
-        def handle(request: "Header", body: bytes, reply: Answer) -> None:
+        def handle(request: Header, body: bytes, reply: Answer) -> None:
             if command := self._commands.live.get(request["id"]):
                 handler(command, request, reply)
             else:
@@ -44,7 +44,7 @@ class CommandRequests:
 
         return handle
 
-    def _run(self, request: "Header", launch: bytes, reply: Answer) -> None:
+    def _run(self, request: Header, launch: bytes, reply: Answer) -> None:
         if command := self._commands.live.get(request["id"]):
             self._wait(command, request, reply)
             return
@@ -52,7 +52,7 @@ class CommandRequests:
         command.on_exit.append(reply)
         self._commands.start(command, {}, launch)
 
-    def _start(self, request: "Header", launch: bytes, reply: Answer) -> None:
+    def _start(self, request: Header, launch: bytes, reply: Answer) -> None:
         if command := self._commands.live.get(request["id"]):
             self._examine(command, request, reply)
             return
@@ -60,7 +60,7 @@ class CommandRequests:
         command.on_started.append(reply)
         self._commands.start(command, {"announce": True}, launch)
 
-    def _open_pipe(self, request: "Header", launch: bytes, reply: Answer) -> None:
+    def _open_pipe(self, request: Header, launch: bytes, reply: Answer) -> None:
         command_id = request["id"]
         if command := self._commands.live.get(command_id):
             if command.is_piped and not command.is_ending and command.exit is None:
@@ -96,38 +96,38 @@ class CommandRequests:
 
         return relay
 
-    def _pipe_input(self, request: "Header", data: bytes, reply: Answer) -> None:
+    def _pipe_input(self, request: Header, data: bytes, reply: Answer) -> None:
         command = self._commands.live.get(request["id"])
         if command is not None and command.is_piped:
             command.send({"op": "input"}, data)
 
-    def _examine(self, command: Command, request: "Header", reply: Answer) -> None:
+    def _examine(self, command: Command, request: Header, reply: Answer) -> None:
         if command.is_orphaned:
             command.on_done.append(reply)
         else:
             reply(command.status)
 
-    def _wait(self, command: Command, request: "Header", reply: Answer) -> None:
+    def _wait(self, command: Command, request: Header, reply: Answer) -> None:
         if command.exit is None:
             command.on_exit.append(reply)
         else:
             reply(command.status)
 
-    def _wait_output(self, command: Command, request: "Header", reply: Answer) -> None:
+    def _wait_output(self, command: Command, request: Header, reply: Answer) -> None:
         command.on_growth.append(reply)
         command.send({"op": "watch", "from": request["from"]})
 
-    def _members(self, command: Command, request: "Header", reply: Answer) -> None:
+    def _members(self, command: Command, request: Header, reply: Answer) -> None:
         command.on_members.append(reply)
         command.send({"op": "members"})
 
-    def _end(self, command: Command, request: "Header", reply: Answer) -> None:
+    def _end(self, command: Command, request: Header, reply: Answer) -> None:
         command.on_done.append(reply)
         self._commands.end(command, request.get("force", False))
 
-    def _end_owner(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _end_owner(self, request: Header, body: bytes, reply: Answer) -> None:
         self._commands.end_where(lambda command: command.owner == request["owner"], reply)
 
-    def _drop(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _drop(self, request: Header, body: bytes, reply: Answer) -> None:
         for command_id, keep_output in request["ids"].items():
             self._commands.drop(command_id, keep_output)

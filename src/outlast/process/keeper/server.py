@@ -69,8 +69,8 @@ class Keeper:
     def accept(self) -> Peer:
         return Peer(self._hear, next(self._serials))
 
-    def _hear(self, peer: Peer, request: "Header", body: bytes) -> None:
-        def reply(fields: "Header") -> None:
+    def _hear(self, peer: Peer, request: Header, body: bytes) -> None:
+        def reply(fields: Header) -> None:
             peer.send({"n": request.get("n"), **fields})
 
         operation = str(request.get("op"))
@@ -94,7 +94,7 @@ class Keeper:
         except OutlastError as error:
             reply(error_reply(error))
 
-    def _greet_host(self, peer: Peer, hello: "Header", reply: Answer) -> None:
+    def _greet_host(self, peer: Peer, hello: Header, reply: Answer) -> None:
         # Nothing that an earlier host sent is acted on from here on, however late it arrives.
         if peer.serial < self._newest_host_serial:
             peer.transport.abort()
@@ -109,14 +109,14 @@ class Keeper:
         reply({"pid": os.getpid(), "keys": self._keys, "retiring": self._is_superseded})
         self._exit_if_idle()
 
-    def _hold_keys(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _hold_keys(self, request: Header, body: bytes, reply: Answer) -> None:
         for session_id, secrets in request["keys"].items():
             if secrets is None:
                 self._keys.pop(session_id, None)
             else:
                 self._keys[session_id] = secrets
 
-    def _tell_host(self, header: "Header", body: bytes) -> None:
+    def _tell_host(self, header: Header, body: bytes) -> None:
         if self._host and self._host.transport.get_write_buffer_size() < _HOST_BACKLOG_BYTES:
             self._host.send(header, body)
 
@@ -127,7 +127,7 @@ class Keeper:
                 self._revival.begin(crashed=True)
             self._watch_home()
 
-    def _goodbye(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _goodbye(self, request: Header, body: bytes, reply: Answer) -> None:
         reply({})
         self._host = None
         if request.get("hand_over"):
@@ -154,7 +154,7 @@ class Keeper:
                 return
         self._stop({}, b"", lambda _: None)
 
-    def _status(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _status(self, request: Header, body: bytes, reply: Answer) -> None:
         reply(
             {
                 "pid": os.getpid(),
@@ -166,8 +166,8 @@ class Keeper:
             }
         )
 
-    def _stop(self, request: "Header", body: bytes, reply: Answer) -> None:
-        def finish(_: "Header") -> None:
+    def _stop(self, request: Header, body: bytes, reply: Answer) -> None:
+        def finish(_: Header) -> None:
             reply({})
             self.stopped.set()
 

@@ -25,7 +25,7 @@ _ESCAPE = 0x1B
 
 
 class Terminal:
-    def __init__(self, command: Command, request: "Header", nursery: Nursery) -> None:
+    def __init__(self, command: Command, request: Header, nursery: Nursery) -> None:
         self.command = command
         self.screen = LazyScreen(request["columns"], request["rows"])
         self.viewers: set[Viewer] = set()
@@ -46,7 +46,7 @@ class Terminal:
     def plan(self) -> tuple[int, int, str | None]:
         return self.screen.columns, self.screen.rows, self.pty.device if self.pty else None
 
-    def describe(self) -> "Header":
+    def describe(self) -> Header:
         return {
             "id": self.command.id,
             "owner": self.command.owner,
@@ -117,7 +117,7 @@ class Terminal:
                 return True
         return False
 
-    async def read(self) -> "Header":
+    async def read(self) -> Header:
         emulator = await self.screen.soon()
         return {
             **self.describe(),
@@ -178,7 +178,7 @@ class Terminal:
                     self.viewers.discard(viewer)
             self.screen.feed(data, is_only_text)
 
-    def _on_done(self, status: "Header") -> None:
+    def _on_done(self, status: Header) -> None:
         if self.pty is not None:
             self.pty.close()
         self.ending, self.command.exit = status, status.get("exit")

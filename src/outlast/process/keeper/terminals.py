@@ -36,7 +36,7 @@ class Terminals:
             "close_terminal": self._about(self._close),
         }
 
-    def open(self, request: "Header", launch: bytes, reply: Answer) -> None:
+    def open(self, request: Header, launch: bytes, reply: Answer) -> None:
         terminal_id = request["id"]
         if terminal_id in self._commands.live:
             reply({"state": "running"})
@@ -56,7 +56,7 @@ class Terminals:
         for name in ended[:-KEPT_ENDED]:
             del self._terminals[name]
 
-    def attach(self, peer: Peer, request: "Header", reply: Answer) -> None:
+    def attach(self, peer: Peer, request: Header, reply: Answer) -> None:
         """From here on the connection carries the terminal's bytes, and the viewer's sizes."""
         terminal = self._find(request["id"])
         device = request.get("device")
@@ -73,7 +73,7 @@ class Terminals:
                     return
             terminal.write(data)
 
-        def hear(_: Peer, message: "Header", data: bytes) -> None:
+        def hear(_: Peer, message: Header, data: bytes) -> None:
             if not message:
                 on_input(data)
             elif message.get("op") == "rejoin":
@@ -103,8 +103,8 @@ class Terminals:
             raise NotFound(f"There is no terminal {name!r}. `outlast term ls` lists them.")
         return self._terminals[matches[0]]
 
-    def _about(self, action: Callable[[Terminal, "Header"], Awaitable["Header"]]) -> Handler:
-        async def perform(request: "Header", reply: Answer) -> None:
+    def _about(self, action: Callable[[Terminal, Header], Awaitable[Header]]) -> Handler:
+        async def perform(request: Header, reply: Answer) -> None:
             try:
                 reply(await action(self._find(request["id"]), request))
             except OutlastError as error:
@@ -117,25 +117,25 @@ class Terminals:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def _list(self, request: "Header", body: bytes, reply: Answer) -> None:
+    def _list(self, request: Header, body: bytes, reply: Answer) -> None:
         reply({"terminals": [terminal.describe() for terminal in self._terminals.values()]})
 
-    async def _type(self, terminal: Terminal, request: "Header") -> "Header":
+    async def _type(self, terminal: Terminal, request: Header) -> Header:
         await terminal.type(request.get("text", ""), request.get("keys", []), request.get("once"))
         return {}
 
-    async def _read(self, terminal: Terminal, request: "Header") -> "Header":
+    async def _read(self, terminal: Terminal, request: Header) -> Header:
         waits = (request.get("after"), request.get("quiet_s", 0), request.get("timeout_s", 0))
         settled = await terminal.wait(*waits, request.get("counts_past", False))
         return {**await terminal.read(), "settled": settled}
 
-    async def _resize(self, terminal: Terminal, request: "Header") -> "Header":
+    async def _resize(self, terminal: Terminal, request: Header) -> Header:
         _check_size(request)
         await terminal.screen.soon()
         terminal.resize(request["columns"], request["rows"])
         return terminal.describe()
 
-    async def _close(self, terminal: Terminal, request: "Header") -> "Header":
+    async def _close(self, terminal: Terminal, request: Header) -> Header:
         if terminal.ending is None:
             closed = asyncio.Event()
             terminal.command.on_done.append(lambda _: closed.set())
@@ -144,6 +144,6 @@ class Terminals:
         return terminal.describe()
 
 
-def _check_size(request: "Header") -> None:
+def _check_size(request: Header) -> None:
     if not (2 <= request["columns"] <= MAX_COLUMNS and 2 <= request["rows"] <= MAX_ROWS):
         raise UsageError(f"A terminal has 2 to {MAX_COLUMNS} columns and 2 to {MAX_ROWS} rows.")

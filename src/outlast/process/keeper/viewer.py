@@ -42,7 +42,7 @@ class Viewer:
         self._when_drained(self.rejoin)
         return False
 
-    def see_off(self, last_words: "Header") -> None:
+    def see_off(self, last_words: Header) -> None:
         """They follow whatever it has yet to be shown."""
 
         def finish() -> None:

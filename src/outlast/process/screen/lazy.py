@@ -67,12 +67,12 @@ class LazyScreen:
             unseen = backlog.abridge(unseen, _HEAD_BYTES, _TAIL_BYTES)
         return self._emulate(0).repaint() + unseen
 
-    def now(self) -> "Emulator":
+    def now(self) -> Emulator:
         """The screen after all output so far. Prefer `soon`, which lets the keeper's loop run."""
         self._lighten()
         return self._emulate(len(self._unseen))
 
-    async def soon(self) -> "Emulator":
+    async def soon(self) -> Emulator:
         self._lighten()
         # Only what is there now: a flood could keep this going for ever.
         deadline = time.monotonic() + _CATCH_UP_S
@@ -108,7 +108,7 @@ class LazyScreen:
             loop = asyncio.get_running_loop()
             self._background = loop.call_later(_BACKGROUND_PAUSE_S, self._work_off)
 
-    def _emulate(self, count: int) -> "Emulator":
+    def _emulate(self, count: int) -> Emulator:
         if self._emulator is None:
             from outlast.process.screen.emulator import Emulator
 

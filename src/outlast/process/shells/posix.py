@@ -1,7 +1,5 @@
 """bash where there is one, else sh."""
 
-from __future__ import annotations
-
 import functools
 import os
 

@@ -1,7 +1,5 @@
 """PowerShell 7, else Windows PowerShell, else cmd. Git Bash on request."""
 
-from __future__ import annotations
-
 import os
 
 from outlast.errors import UsageError

@@ -27,7 +27,7 @@ def open_tree() -> Tree:
     return _Tree()
 
 
-def new_keeper_loop() -> "asyncio.AbstractEventLoop":
+def new_keeper_loop() -> asyncio.AbstractEventLoop:
     """The loop on which a nursery must be opened."""
     if sys.platform == "win32":
         from asyncio import ProactorEventLoop as Loop

@@ -58,7 +58,7 @@ class MacTree(PosixTree):
     def _command_line(self, process: Status) -> str:
         try:
             return " ".join(psutil.Process(process.pid).cmdline()) or process.name
-        except (psutil.Error, OSError):
+        except psutil.Error, OSError:
             return process.name
 
     def _is_empty(self, has_children: bool) -> bool:
@@ -80,5 +80,5 @@ def _table(pids: Iterable[int], wrapper: Identity) -> list[Status]:
 def _is_marked(process: Status, wrapper: Identity) -> bool:
     try:
         return psutil.Process(process.pid).environ().get(MARK) == mark_of(wrapper)
-    except (psutil.Error, OSError):
+    except psutil.Error, OSError:
         return False

@@ -91,7 +91,7 @@ class PosixTree(abc.ABC):
     @abc.abstractmethod
     def _is_empty(self, has_children: bool) -> bool: ...
 
-    def listen(self, keeper: "Stream") -> None:
+    def listen(self, keeper: Stream) -> None:
         self._keeper = keeper
         self._poll.register(keeper.fileno(), select.POLLIN)
 
@@ -110,7 +110,7 @@ class PosixTree(abc.ABC):
                 out = self._open_output("out")
                 stdio = (source, out, self._open_output("err") if launch.split_stderr else out)
             self._leader = posix_spawn.start(launch, env, stdio)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             self._close_pipes()
             raise
         finally:

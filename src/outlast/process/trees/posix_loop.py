@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 
 class _Selector(selectors.DefaultSelector):
-    def __init__(self, loop: "RelayLoop") -> None:
+    def __init__(self, loop: RelayLoop) -> None:
         super().__init__()
         self._loop = loop
 

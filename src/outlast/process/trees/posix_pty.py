@@ -18,8 +18,6 @@ import termios  # noqa: E402
 _BATCH_BYTES = 32 * 1024
 # A read this large means that the program is ahead of us, and more is probably there.
 _FLOOD_BYTES = 512
-# Python names it only from 3.13. Without it, erasing in a line removes one byte of a character.
-_IUTF8 = 0x4000
 
 
 class PosixPort:
@@ -100,7 +98,7 @@ class PosixPty(PosixPort):
         super().__init__(outer, on_output)
         self.device = os.ttyname(self._inner)
         settings = termios.tcgetattr(self._inner)
-        settings[0] |= _IUTF8
+        settings[0] |= termios.IUTF8  # or erasing in a line removes one byte of a character
         termios.tcsetattr(self._inner, termios.TCSANOW, settings)
         self.resize(columns, rows)
 

@@ -1,7 +1,5 @@
 """What a snapshot holds: the accepted tree, and what the tree leaves out, from the live folder."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import functools

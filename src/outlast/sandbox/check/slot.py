@@ -1,7 +1,5 @@
 """One snapshot folder, and the record of what it holds. Everything here blocks."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -4,8 +4,6 @@ Each check has a scratch folder, named by its launch, for its writes. A link in 
 snapshot, so the next host knows which ones the checks that it adopts are using.
 """
 
-from __future__ import annotations
-
 import asyncio
 import collections
 import contextlib

@@ -98,8 +98,7 @@ def main(address: str, bwrap: str | None = None) -> None:
         return
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _DESCRIPTORS_WANTED:
-        wanted = _DESCRIPTORS_WANTED if hard < 0 else min(hard, _DESCRIPTORS_WANTED)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _DESCRIPTORS_WANTED), hard))
     threading.stack_size(1 << 19)
     gateway = Gateway(bwrap)
     with contextlib.suppress(FileNotFoundError):

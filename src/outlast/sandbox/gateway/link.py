@@ -1,7 +1,5 @@
 """The host's side of the gateway: starts it, rejoins it, and answers its questions."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """The Linux half of `entry.enter`."""
 
-from __future__ import annotations
-
 import _signal  # type: ignore[import-not-found]
 import _socket
 import fcntl
@@ -9,7 +7,7 @@ import os
 import sys
 import termios
 
-from outlast.sandbox.linux import kernel, overlay, ruleset, seccomp
+from outlast.sandbox.linux import overlay, ruleset, seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +20,7 @@ assert sys.platform == "linux"
 def apply(entry: Mapping[str, Any], namespaces: list[str], gateway: _socket.socket) -> None:
     for path in namespaces:  # the user namespace first: it gives the right to the other
         descriptor = os.open(path, os.O_RDONLY)
-        kernel.call("setns", descriptor, 0)
+        os.setns(descriptor)
         os.close(descriptor)
     if "overlay" in entry:
         overlay.lay(**entry["overlay"])

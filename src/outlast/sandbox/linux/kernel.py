@@ -6,7 +6,6 @@ import sys
 
 assert sys.platform == "linux"
 
-NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x00020000, 0x10000000, 0x40000000
 _libc = ctypes.CDLL(None, use_errno=True)
 
 Argument = int | bytes | None | ctypes.Array[ctypes.c_char]

@@ -7,13 +7,11 @@ import struct
 import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
 
 from outlast.sandbox.linux import kernel
 
 assert sys.platform == "linux"
 
-T = TypeVar("T")
 _SYS_ADMIN = 1 << 21
 _SET_INTERFACE_FLAGS, _UP, _NAMESPACE_OF_SOCKET = 0x8914, 1, 0x894C
 _LISTENING = "0A"
@@ -38,7 +36,7 @@ def gain_rights(bwrap: str) -> int | None:
     os.waitpid(child, 0)
     if user is None:
         raise OSError(said or "bwrap made no user namespace")
-    kernel.call("setns", user, kernel.NEW_USER)
+    os.setns(user, os.CLONE_NEWUSER)
     return user
 
 
@@ -46,7 +44,7 @@ def create() -> socket.socket:
     """A socket in a new network with only a loopback. The network lasts as long as it does."""
 
     def inside() -> socket.socket:
-        kernel.call("unshare", kernel.NEW_NETWORK)
+        os.unshare(os.CLONE_NEWNET)
         anchor = socket.socket()
         fcntl.ioctl(anchor, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
         return anchor
@@ -58,11 +56,11 @@ def descriptor(anchor: socket.socket) -> int:
     return kernel.call("ioctl", anchor.fileno(), _NAMESPACE_OF_SOCKET)
 
 
-def visit(anchor: socket.socket, action: Callable[[], T]) -> T:
+def visit[T](anchor: socket.socket, action: Callable[[], T]) -> T:
     def inside() -> T:
         namespace = descriptor(anchor)
         try:
-            kernel.call("setns", namespace, kernel.NEW_NETWORK)
+            os.setns(namespace, os.CLONE_NEWNET)
         finally:
             os.close(namespace)
         return action()
@@ -100,7 +98,7 @@ def _table(name: str) -> list[str]:
         return []
 
 
-def _on_own_thread(action: Callable[[], T]) -> T:
+def _on_own_thread[T](action: Callable[[], T]) -> T:
     results: list[T] = []
     errors: list[OSError] = []
 

@@ -18,7 +18,7 @@ _KEPT_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC  # a remount may not cle
 
 def lay(snapshot: str, workspace: str, live: list[str], scratch: str, in_memory: bool) -> None:
     """`live` are the paths to take from the live disk, the workspace's own folders among them."""
-    kernel.call("unshare", kernel.NEW_MOUNTS)
+    os.unshare(os.CLONE_NEWNS)
     kernel.mount("", "/", "", _RECURSIVE | _PRIVATE)
     if in_memory:
         kernel.mount("tmpfs", scratch, "tmpfs")

@@ -77,7 +77,7 @@ def supervise(listener: int) -> None:
         try:
             kernel.call("ioctl", listener, _RECEIVE, request)
             _answer(listener, *struct.unpack_from("Q24xi4xi", request))
-        except (FileNotFoundError, ProcessLookupError, InterruptedError):
+        except FileNotFoundError, ProcessLookupError, InterruptedError:
             continue  # the caller was interrupted, or has gone
 
 

@@ -45,7 +45,7 @@ class OpenFolder:
     def make_link(self, target: str, name: str) -> None:
         os.symlink(target, name, dir_fd=self.descriptor)
 
-    def link(self, name: str, source: "OpenFolder", source_name: str) -> None:
+    def link(self, name: str, source: OpenFolder, source_name: str) -> None:
         folders = {"src_dir_fd": source.descriptor, "dst_dir_fd": self.descriptor}
         os.link(source_name, name, **folders, follow_symlinks=False)
 

@@ -72,11 +72,11 @@ class PinnedFolder:
     def make_link(self, target: str, name: str) -> None:
         os.symlink(target.replace("/", "\\"), self.path_of(name))
 
-    def link(self, name: str, source: "PinnedFolder", source_name: str) -> None:
+    def link(self, name: str, source: PinnedFolder, source_name: str) -> None:
         os.link(source.path_of(source_name), self.path_of(name))
 
     def set_mode(self, descriptor: int, mode: int) -> None:
-        os.chmod(self._opened[descriptor], mode)  # os.fchmod needs Python 3.13
+        os.fchmod(descriptor, mode)
 
     def copy_attributes(self, descriptor: int, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -1,7 +1,5 @@
 """Starting a Python process whose standard input is a pipe that carries one message."""
 
-from __future__ import annotations
-
 import os
 import stat
 

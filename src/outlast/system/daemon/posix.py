@@ -1,7 +1,5 @@
 """A new session, which has no controlling terminal to be hung up on."""
 
-from __future__ import annotations
-
 import os
 import sys
 

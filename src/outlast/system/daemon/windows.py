@@ -1,8 +1,6 @@
 # ruff: noqa: E402
 """A hidden console of its own, outside the parent's Job Object where that allows it."""
 
-from __future__ import annotations
-
 import msvcrt
 import os
 import sys

@@ -1,7 +1,5 @@
 """The file operations that are the same on every platform."""
 
-from __future__ import annotations
-
 import os
 
 TYPE_CHECKING = False
@@ -52,7 +50,7 @@ def identity(path: AnyPath) -> str:
 def contains(folder: AnyPath, path: AnyPath) -> bool:
     try:
         wanted = identity(folder)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         missing = os.path.normcase(os.path.realpath(folder))
         return any(os.path.normcase(above) == missing for above in lineage(path))
     return any(os.path.exists(above) and identity(above) == wanted for above in lineage(path))

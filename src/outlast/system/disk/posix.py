@@ -1,7 +1,5 @@
 """What Linux and macOS share."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

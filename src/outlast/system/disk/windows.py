@@ -1,5 +1,4 @@
 # ruff: noqa: E402
-from __future__ import annotations
 
 import errno
 import os

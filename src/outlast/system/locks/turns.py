@@ -3,8 +3,6 @@
 A holder locks exclusively and a probe shares, which is how a contender tells them apart.
 """
 
-from __future__ import annotations
-
 import os
 import time
 

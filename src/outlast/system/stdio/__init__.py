@@ -30,7 +30,7 @@ def prepare() -> None:
     _adapter.prepare()
 
 
-def discard(stream: "TextIO") -> None:
+def discard(stream: TextIO) -> None:
     """Send what it still holds, and all that follows, nowhere."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, stream.fileno())

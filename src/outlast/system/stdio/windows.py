@@ -1,8 +1,6 @@
 # ruff: noqa: E402
 """The C library takes NUL for a terminal, and calls a broken pipe an invalid argument."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import io

@@ -1,8 +1,6 @@
 import asyncio
 from collections.abc import Callable
-from typing import Protocol, TypeVar
-
-AnyProtocol = TypeVar("AnyProtocol", bound=asyncio.Protocol)
+from typing import Protocol
 
 
 class Stream(Protocol):
@@ -49,7 +47,7 @@ class Transport(Protocol):
     async def serve(self, address: str, protocol_factory: Callable[[], asyncio.Protocol]) -> Server:
         """Listen, replacing what a dead server left. The caller holds the address's lock."""
 
-    async def open(
+    async def open[AnyProtocol: asyncio.Protocol](
         self, address: str, protocol_factory: Callable[[], AnyProtocol]
     ) -> tuple[asyncio.Transport, AnyProtocol]:
         """`connect` for a program that runs an event loop."""

@@ -1,7 +1,5 @@
 """Unix sockets. A client uses `_socket`, because importing `socket` takes 10 ms."""
 
-from __future__ import annotations
-
 import _socket
 import _thread
 import errno
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
     import asyncio
     from collections.abc import Callable
 
-    from outlast.system.transport.contract import AnyProtocol, Server
+    from outlast.system.transport.contract import Server
 
 assert sys.platform != "win32"
 
@@ -105,7 +103,7 @@ async def serve(address: str, protocol_factory: Callable[[], asyncio.Protocol]) 
     return await listen(address, protocol_factory, peer_user)
 
 
-async def open(
+async def open[AnyProtocol: asyncio.Protocol](
     address: str, protocol_factory: Callable[[], AnyProtocol]
 ) -> tuple[asyncio.Transport, AnyProtocol]:
     import asyncio

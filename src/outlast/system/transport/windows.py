@@ -1,8 +1,6 @@
 # ruff: noqa: E402
 """Named pipes, overlapped so that one thread can send while another waits to receive."""
 
-from __future__ import annotations
-
 import _thread
 import _winapi
 import errno
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
     import asyncio
     from collections.abc import Callable
 
-    from outlast.system.transport.contract import AnyProtocol, Server
+    from outlast.system.transport.contract import Server
 
 
 def runtime_folder() -> str:
@@ -99,7 +97,7 @@ async def serve(address: str, protocol_factory: Callable[[], asyncio.Protocol]) 
     return PipeServer(address, protocol_factory)
 
 
-async def open(
+async def open[AnyProtocol: asyncio.Protocol](
     address: str, protocol_factory: Callable[[], AnyProtocol]
 ) -> tuple[asyncio.Transport, AnyProtocol]:
     from outlast.system.transport.windows_server import open_connection

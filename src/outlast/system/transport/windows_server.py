@@ -14,7 +14,6 @@ assert sys.platform == "win32"
 
 from asyncio import windows_utils
 
-from outlast.system.transport.contract import AnyProtocol
 from outlast.system.win32 import pipes
 
 # A pipe has no backlog: this many clients can connect while the loop is busy, and others wait.
@@ -68,7 +67,7 @@ class PipeServer:
             pipe.close()
 
 
-async def open_connection(
+async def open_connection[AnyProtocol: asyncio.Protocol](
     address: str, protocol_factory: Callable[[], AnyProtocol]
 ) -> tuple[asyncio.Transport, AnyProtocol]:
     loop: Any = asyncio.get_running_loop()

@@ -1,7 +1,5 @@
 """Declarations of Win32 calls, under their own names. A call that fails raises OSError."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 from ctypes import POINTER, c_size_t

@@ -1,7 +1,5 @@
 """Handles, waiting on them, and reading from them without blocking."""
 
-from __future__ import annotations
-
 import _thread
 import _winapi
 import sys

@@ -1,7 +1,5 @@
 """One session's changes by file, to commit, merge or undo."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

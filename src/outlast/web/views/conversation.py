@@ -1,7 +1,5 @@
 """A session's live transcript, and the box that steers it."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a session has running: jobs and their output, terminals, timers, delegates and ports."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

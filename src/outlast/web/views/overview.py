@@ -1,7 +1,5 @@
 """Every session by workspace, under whatever waits for a person."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a session's three tabs share: its name, state and controls."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

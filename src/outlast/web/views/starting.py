@@ -1,7 +1,5 @@
 """Starting a session, or a terminal, in a folder that the person picks."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from typing import TYPE_CHECKING

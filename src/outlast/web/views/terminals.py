@@ -1,7 +1,5 @@
 """Every terminal, and one of them live. Its bytes come from the keeper, so no host is needed."""
 
-from __future__ import annotations
-
 import asyncio
 import codecs
 import contextlib

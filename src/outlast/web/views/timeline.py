@@ -1,7 +1,5 @@
 """Who did what across all sessions, and what became of each call that a crash met."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

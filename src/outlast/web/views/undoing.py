@@ -1,7 +1,5 @@
 """Shows what an undo would do, and then does no more than that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 

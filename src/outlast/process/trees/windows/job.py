@@ -89,5 +89,5 @@ def _command_of(pid: int) -> str:
 
     try:
         return subprocess.list2cmdline(psutil.Process(pid).cmdline())
-    except (psutil.Error, OSError):
+    except psutil.Error, OSError:
         return "?"

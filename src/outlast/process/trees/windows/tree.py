@@ -45,10 +45,10 @@ class WindowsTree:
             signal.signal(number, lambda *_: None)
         api.SetConsoleCtrlHandler(None, False)  # or terminals would inherit "ignore Ctrl-C"
 
-    def listen(self, keeper: "Stream") -> None:
+    def listen(self, keeper: Stream) -> None:
         threading.Thread(target=self._relay, args=[keeper], daemon=True).start()
 
-    def _relay(self, keeper: "Stream") -> None:
+    def _relay(self, keeper: Stream) -> None:
         data = None
         while data != b"":
             data = b""
