@@ -57,7 +57,7 @@ def test_the_real_pi_works_as_a_delegate_in_the_sandbox(machine):
     model = machine.model(script)
     settings = machine.project / "pi-settings"
     provider = {"baseUrl": f"http://localhost:{model.port}/v1", "api": "openai-completions"}
-    provider |= {"apiKey": "OPENAI_API_KEY", "models": [{"id": "scripted"}]}
+    provider |= {"apiKey": "$OPENAI_API_KEY", "models": [{"id": "scripted"}]}
     machine.write("pi-settings/models.json", json.dumps({"providers": {"mock": provider}}))
     command = [
         str(PROGRAMS / "pi"),
