@@ -177,6 +177,8 @@ def test_an_undo_takes_back_nothing_that_was_not_meant(place, tmp_path):
         session.send("more")
         session.wait()
         assert session.undo(key="round 0") == undone and not session.undo(key="nothing left").files
+        with pytest.raises(errors.NotFound, match="no message"):
+            session.wait(10**9)
         with pytest.raises(errors.UsageError, match="empty"):
             session.undo([], yes=True)
         with pytest.raises(errors.NotFound, match=session.id):

@@ -179,6 +179,11 @@ def test_typing_in_a_terminal_and_opening_a_port(console, scripts, page, folder)
     with direct.open(link.get_attribute("href")) as response:
         assert response.read() == b"served by the job"
     expect(page.locator(".job pre")).to_contain_text("GET /")
+    visit(page, "session", session, "changes")
+    expect(page.get_by_text("No changes")).to_be_visible()
+    (folder / "while-it-ran").touch()
+    expect(page.locator(".file .summary")).to_have_text("while-it-ran")
+    visit(page, "session", session, "jobs")
     page.locator(".job", has_text="http.server").get_by_role("button", name="End").click()
     expect(link).to_have_count(0)
 

@@ -116,7 +116,7 @@ def test_undo_moves_ignored_files_back_from_where_a_command_put_them(desk):
 def test_a_path_counts_from_a_folder_above_the_workspace(desk):
     desk.put("inner/f", "old")
     desk.agent("below", "inner").edit("f", "old", "new")
-    desk.outlast("undo", "below", "inner/f")
+    assert f"In {desk.root / 'inner'}:" in desk.outlast("undo", "below", "inner/f").stderr
     assert desk.get("inner/f") == b"old"
 
 

@@ -10,11 +10,12 @@ import time
 
 from outlast.client.hosting import START_TIMEOUT_S
 from outlast.home import Home
-from outlast.system import daemon, transport
+from outlast.system import daemon, imports, transport
 
 
 def main() -> int:
     """Above 0 if the host failed."""
+    imports.defer_libraries()
     home, deadline = Home(sys.argv[1]), time.monotonic() + START_TIMEOUT_S
     host = daemon.launch("outlast.host", [home.path], log_path=home.host_log, env=os.environ)
     address = transport.address(home.path, "host")

@@ -4,7 +4,7 @@ import gc
 import sys
 
 from outlast.home import Home
-from outlast.system import locks
+from outlast.system import imports, locks
 
 
 def main() -> None:
@@ -12,6 +12,7 @@ def main() -> None:
     # Before any heavy import: of twenty hosts started at once, nineteen end here.
     if (lock := locks.acquire(home.host_lock)) is None:
         return
+    imports.defer_libraries()
     gc.disable()  # imports make no garbage worth looking for
     from outlast.host.lifecycle import serve
 

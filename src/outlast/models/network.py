@@ -24,7 +24,7 @@ def import_http_library() -> None:
     saved = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull
     try:
-        import aiohttp  # noqa: F401
+        import aiohttp.connector  # noqa: F401 - the module that loads them
     finally:
         if saved is None:
             del os.environ["SSL_CERT_FILE"]
