@@ -1,6 +1,7 @@
 """What the host and clients may ask about terminals."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,8 @@ class Terminals:
         ended = [name for name, each in self._terminals.items() if each.ending is not None]
         for name in ended[:-KEPT_ENDED]:
             del self._terminals[name]
+        if len(ended) > KEPT_ENDED:  # screens are cyclic and old, so Python would free them late
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     def attach(self, peer: Peer, request: Header, reply: Answer) -> None:
         """From here on the connection carries the terminal's bytes, and the viewer's sizes."""
