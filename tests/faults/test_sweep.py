@@ -19,6 +19,7 @@ ONCE_BROKEN = """
     delegates:call.file.after:1:others
     delegates:workspace.publish.after:1:full
     edits:workspace.publish.after:1:kill-then-power
+    importing:workspace.record.before:1:io-error
 """
 
 

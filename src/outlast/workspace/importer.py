@@ -7,6 +7,7 @@ import json
 import os
 import sys
 
+from outlast.errors import OutlastError
 from outlast.system import daemon
 from outlast.workspace.ignore import IgnoreRules
 from outlast.workspace.store import Store
@@ -41,4 +42,7 @@ def main(root: str, store_folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except (OutlastError, OSError) as error:  # the host tries again, and tells whoever waits
+        sys.exit(str(error))
