@@ -59,23 +59,32 @@ def test_bytes_that_arrive_while_the_host_is_dead_are_kept(faults, own_desk):
 
 def test_an_edit_that_lost_its_turn_in_a_crash_survives_a_second(faults, own_desk):
     desk = own_desk
-    desk.put("f", "old\n\n\n\n")
     holder, a, b = map(desk.agent, ("holder", "a", "b"))
-    holder.hold_the_lease()
-    edit = a.start("edit", path="f", old="old", new="new")
-    a.wait_until_waiting()
     code = "with open('f', 'ab') as f: f.write(b'more')\n"
     code += "import time\nwhile not os.path.exists('../go-on'): time.sleep(0.01)"
-    b.start("shell", command=b.python_command(code))
-    b.wait_until_waiting()
-    faults.arm("call.file.before")
-    desk.put("../go", "")
-    wait_for(lambda: desk.get("f") == b"old\n\n\n\nmore")
-    assert faults.fired
-    desk.machine.kill_host()
-    desk.put("../go-on", "")
-    assert not a.finish(edit).get("failed")
-    assert desk.get("f") == b"new\n\n\n\nmore"
+
+    def lost_its_turn():
+        """The new host may give the lease to either, and the edit must stand in both cases."""
+        for name in ("began", "go", "go-on"):
+            (desk.root.parent / name).unlink(missing_ok=True)
+        desk.put("f", "old\n\n\n\n")
+        holder.hold_the_lease()
+        edit = a.start("edit", path="f", old="old", new="new")
+        a.wait_until_waiting()
+        command = b.start("shell", command=b.python_command(code))
+        b.wait_until_waiting()
+        faults.arm("call.file.before")
+        desk.put("../go", "")
+        wait_for(lambda: desk.get("f").endswith(b"more"))
+        is_behind = desk.get("f").startswith(b"old")
+        assert faults.fired
+        desk.machine.kill_host()
+        desk.put("../go-on", "")
+        assert not a.finish(edit).get("failed") and not b.finish(command).get("failed")
+        assert desk.get("f") == b"new\n\n\n\nmore"
+        return is_behind
+
+    assert any(lost_its_turn() for _ in range(10))
 
 
 def test_no_git_folder_is_touched_by_recording_a_kill_or_undo(faults, own_desk):
