@@ -139,6 +139,9 @@ class Requests:
     async def finish(self) -> None:
         await asyncio.gather(*self._changes)
 
+    def earlier_answer(self, name: str) -> Answered | None:
+        return next(iter(self._host.journal.read(key=f"request:{name}", types=[Answered])), None)
+
     def begin(self, peer: Peer, request: Request) -> None:
         self._active = True
         try:
@@ -192,11 +195,10 @@ class Requests:
             await self._turns[name].wait()
         self._turns[name] = turn = asyncio.Event()
         try:
-            for earlier in journal.read(key=f"request:{name}", types=[Answered]):
+            if earlier := self.earlier_answer(name):
                 if earlier.digest != digest:
                     raise Conflict(f"The request id {name} was used for another request.")
                 result = earlier.response
-                break
             else:
                 if journal.trouble:
                     raise journal.trouble

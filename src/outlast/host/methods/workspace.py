@@ -17,7 +17,7 @@ from outlast.agent import folders
 from outlast.agent.status import is_live
 from outlast.errors import Conflict, UsageError
 from outlast.host.methods import Params, SessionParams, change, query, repeatable
-from outlast.journal.events import Answered, Called, Replied
+from outlast.journal.events import Called, Replied
 from outlast.journal.events.workspace import Changed
 from outlast.workspace import prune as pruning
 from outlast.workspace import review
@@ -122,7 +122,7 @@ async def preview_undo(host: Host, params: Undo) -> object:
     """What `undo` would do now, as an `Undoing`, and whose lease it would wait for."""
     folders.revalidate(session := host.sessions.load(params.session))
     workspace, draw_up = session.workspace, _planner(host, params)
-    if params.key and host.journal.read(key=f"request:{params.key}", types=[Answered]):
+    if params.key and host.requests.earlier_answer(params.key):
         return {"undoing": undoing.Undoing([], [], {}, 0), "holder": None}  # it will do no more
     await workspace.accept()
     plan = await workspace.work(lambda tree: draw_up(tree)[0])
