@@ -65,7 +65,7 @@ def test_each_piece_of_a_summary_is_paid_for_and_meets_the_limit_on_cost(machine
     priced = ("--model", "anthropic:claude-haiku-4-5", "--max-cost", 0.15)
     assert "limit of $0.15" in machine.outlast("run", "-c", *priced, "more", code=3).stderr
     assert len(small.requests) == 3  # one that overflowed, and two pieces
-    assert machine.info("one")["cost_usd"] == pytest.approx(0.2, abs=1e-3)
+    assert machine.info("one")["cost_usd"] == pytest.approx(0.20001)  # and a token of output each
 
 
 def test_a_window_too_small_for_the_tools_is_named(machine):
