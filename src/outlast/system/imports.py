@@ -1,4 +1,4 @@
-"""Lazy imports, which take a fifth off the time that a host needs to start."""
+"""Lazy imports, with which a host starts sooner and in less memory."""
 
 import sys
 

@@ -18,7 +18,7 @@ class Part(NamedTuple):
 
 
 # Whatever is false is left out, so that `condition and h(...)` can be a child.
-type Child = "Node | Part | str | int | Iterable[Child] | None"
+type Child = Node | Part | str | int | Iterable[Child] | None
 
 
 def h(selector: str, /, *children: Child, **attributes: object) -> Node:
